@@ -1,0 +1,1 @@
+"""A world of flat shapes, whose pictures a program can check exactly."""
