@@ -1,0 +1,32 @@
+"""GenPilot rewrites image prompts so that the image model gets them right."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from genpilot.configs.load import load_settings
+from genpilot.ports import GenPilotError, JobError, UsageError
+
+if TYPE_CHECKING:
+    from genpilot.pipeline.launch import estimate, run
+    from genpilot.pipeline.prepare import prepare
+    from genpilot.pipeline.single import try_prompt
+
+__all__ = [
+    "GenPilotError",
+    "JobError",
+    "UsageError",
+    "estimate",
+    "load_settings",
+    "prepare",
+    "run",
+    "try_prompt",
+]
+
+# Beam takes seconds to import, so these are loaded when they are first used.
+_MODULES = {"estimate": "launch", "run": "launch", "prepare": "prepare", "try_prompt": "single"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'genpilot' has no attribute {name!r}")
+    return getattr(import_module(f"genpilot.pipeline.{_MODULES[name]}"), name)

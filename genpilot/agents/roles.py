@@ -1,0 +1,119 @@
+"""The paper's agents as values. A role's template is `templates/<name>.jinja`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Generic, TypeVar
+
+import yaml
+from pydantic import BaseModel, Field, StringConstraints, create_model
+
+from genpilot.configs.settings import MAX_SEGMENTS
+from genpilot.records import Aspect, Seat
+
+# Each pattern's repair strategy.
+PATTERNS: dict[str, str] = yaml.safe_load(Path(__file__).with_name("patterns.yaml").read_bytes())
+
+Reply = TypeVar("Reply")
+
+# Strings and lists are bounded, so that a model which repeats itself still closes its reply.
+# Text that becomes a prompt is not: cut short, it would pass for whole.
+Sentence = Annotated[str, StringConstraints(min_length=1, max_length=200)]
+Text = Annotated[str, StringConstraints(min_length=1)]
+YesOrNo = Annotated[str, StringConstraints(pattern=r"^(Is|Are|Does|Do|Has|Have|Can) .{1,200}\?$")]
+Pattern = Annotated[str, Field(json_schema_extra={"enum": list(PATTERNS)})]
+Rating = Annotated[int, Field(ge=1, le=5)]
+
+
+@dataclass(frozen=True)
+class Role(Generic[Reply]):
+    """`reply` is `str` for free text, and otherwise the model that the JSON reply must fit."""
+
+    name: str
+    seat: Seat
+    reply: type[Reply]
+    max_tokens: int
+    temperature: float = 0
+
+    def with_room_for(self, text: str) -> "Role[Reply]":
+        """The role, with room in its reply to repeat a text in any script."""
+        return replace(self, max_tokens=self.max_tokens + len(text.encode()) // 2)
+
+
+class Strict(BaseModel, frozen=True, extra="forbid"):
+    pass
+
+
+class Decomposition(Strict, frozen=True):
+    segments: list[Text] = Field(min_length=1, max_length=MAX_SEGMENTS)
+    objects: list[Sentence] = Field(max_length=12)
+
+
+class Check(Strict, frozen=True):
+    question: YesOrNo
+    aspect: Aspect
+
+
+class Checks(Strict, frozen=True):
+    questions: list[Check] = Field(min_length=1, max_length=6)
+
+
+class Difference(Strict, frozen=True):
+    quote: Sentence
+    explanation: Sentence
+
+
+class Differences(Strict, frozen=True):
+    differences: list[Difference] = Field(max_length=3)
+
+
+class Label(Strict, frozen=True):
+    explanation: Sentence
+    pattern: Pattern
+    same_as: int = Field(ge=0, le=99)
+
+
+class Labels(Strict, frozen=True):
+    errors: list[Label]
+
+
+class Place(Strict, frozen=True):
+    segment: int = Field(ge=1, le=MAX_SEGMENTS)
+
+
+class Rewrite(Strict, frozen=True):
+    text: Text
+
+
+class Ratings(Strict, frozen=True):
+    """Appendix B's three aspects."""
+
+    attribute: Rating
+    relation: Rating
+    background: Rating
+
+
+class Summary(Strict, frozen=True):
+    summary: Sentence
+
+
+DECOMPOSE = Role("decompose", "agent", Decomposition, 150)
+QUESTION = Role("question", "agent", Checks, 450)
+ANSWER = Role("answer", "judge", str, 1)
+EXPLAIN = Role("explain", "judge", str, 30)
+CAPTION = Role("caption", "captioner", str, 120)
+COMPARE = Role("compare", "agent", Differences, 400)
+MAP = Role("map", "agent", Place, 20)
+REFINE = Role("refine", "refiner", Rewrite, 60, temperature=0.9)
+MERGE = Role("merge", "agent", Rewrite, 60)
+GUARD = Role("guard", "agent", str, 1)
+RATE = Role("rate", "judge", Ratings, 50)
+SUMMARIZE = Role("summarize", "agent", Summary, 120)
+REWRITE = Role("rewrite", "refiner", Rewrite, 100)
+INSTRUCT = Role("instruct", "refiner", str, 100)
+
+
+def integrate(findings: int) -> Role[Labels]:
+    """The integration agent, whose reply must label every finding."""
+    errors = (list[Label], Field(min_length=findings, max_length=findings))
+    reply = create_model("Labels", __base__=Labels, errors=errors)
+    return Role("integrate", "agent", reply, 20 + 130 * findings)

@@ -1,0 +1,1 @@
+"""Typed settings, the presets, and the demo's model and catalog."""

@@ -1,0 +1,138 @@
+"""Layer presets, YAML files and single values into `Settings`."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from genpilot.configs.settings import (
+    SEATS,
+    AgentSettings,
+    GeneratorSettings,
+    SearchSettings,
+    Section,
+    Settings,
+)
+from genpilot.ports import UsageError
+
+Layer = dict[str, Any]
+
+PRESETS = Path(__file__).parent / "presets"
+DEFAULT_MODELS = {"generator": "z-image-turbo", "agent": "qwen3-vl-8b"}
+SECTIONS: dict[str, type[Section]] = {
+    "generator": GeneratorSettings,
+    "search": SearchSettings,
+    **dict.fromkeys(SEATS, AgentSettings),
+}
+KEYS = [
+    *Settings.model_fields,
+    *(f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields),
+]
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def load_settings(
+    configs: Sequence[str | Path] = (),
+    values: Mapping[str, Any] | None = None,
+    base: Mapping[str, Any] | None = None,
+) -> Settings:
+    """Apply each preset or file in order, then `values` such as `{"search.rounds": 3}`.
+
+    `base` is the layer under all of these, such as an earlier run's settings.
+    """
+    tree = dict(base or {})
+    for config in [configs] if isinstance(configs, str | Path) else configs:
+        tree = _apply(tree, str(config))
+    for key, value in (values or {}).items():
+        *parents, leaf = key.split(".")
+        layer = reduce(lambda inner, name: {name: inner}, reversed(parents), {leaf: value})
+        tree = _merge(tree, layer)
+    for name, preset in DEFAULT_MODELS.items():
+        # One model's steps, size or dtype would be wrong for another.
+        default, section = _apply({}, preset), tree.get(name) or {}
+        if isinstance(section, dict) and section.get("model") in (None, default[name]["model"]):
+            tree = _merge(default, tree)
+    for seat in set(SEATS) - {"agent"}:
+        if isinstance(tree.get(seat), dict) and isinstance(tree["agent"], dict):
+            tree[seat] = _inherit(tree["agent"], tree[seat])
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        raise UsageError("\n".join(map(_explain, error.errors()))) from None
+
+
+def parse_values(assignments: Sequence[str]) -> dict[str, Any]:
+    """Read `KEY=VALUE` pairs. A setting that takes text gets it as typed; others read YAML."""
+    parsed = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise UsageError(f"--set {key} has no value. Write it as --set KEY=VALUE.")
+        name, _, leaf = key.partition(".")
+        field = SECTIONS[name].model_fields.get(leaf) if name in SECTIONS else None
+        takes_text = field and field.annotation in (str, str | None) and text != "null"
+        parsed[key] = text if takes_text else _read_yaml(text, f"The value of {key}")
+    return parsed
+
+
+def _apply(tree: Layer, config: str) -> Layer:
+    is_preset = config in preset_names()
+    path = PRESETS / f"{config}.yaml" if is_preset else Path(config)
+    if not path.is_file():
+        raise UsageError(
+            f"'{config}' is neither a preset nor a file.{suggest(config, preset_names())} "
+            f"The presets are: {', '.join(preset_names())}."
+        )
+    layer = _read_yaml(path.read_bytes(), config) or {}
+    if not isinstance(layer, dict):
+        raise UsageError(f"{config} must hold settings by name, such as 'search: {{rounds: 3}}'.")
+    if is_preset:
+        # A preset describes its model in full, so nothing of an earlier model may stay.
+        replaced = [name for name in SECTIONS if "model" in layer.get(name, {})]
+        tree = {name: section for name, section in tree.items() if name not in replaced}
+    return dict(_merge(tree, layer))
+
+
+def _read_yaml(source: str | bytes, name: str) -> Any:
+    try:
+        return yaml.safe_load(source)
+    except yaml.YAMLError as error:
+        raise UsageError(f"{name} is not valid YAML: {error}") from None
+
+
+def _merge(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _merge(under.get(key), value) for key, value in over.items()}
+
+
+def _inherit(agent: Layer, seat: Layer) -> Layer:
+    """A seat is the agent with changes, less what belongs to another model or another host."""
+    dropped = set()
+    if seat.get("model", agent.get("model")) != agent.get("model"):
+        dropped |= {"revision", "processor", "options", "server_args"}
+    if seat.get("base_url", agent.get("base_url")) != agent.get("base_url"):
+        dropped |= {"api_key_env", "api_key_secret"}
+    return {key: value for key, value in agent.items() if key not in dropped} | seat
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        same_leaf = [known for known in KEYS if known.endswith(f".{error['loc'][-1]}")]
+        hint = f" Did you mean {same_leaf[0]}?" if same_leaf else ""
+        return f"Unknown setting {key}.{suggest(key, KEYS, 0.85) or hint or suggest(key, KEYS)}"
+    return f"Bad setting{f' {key}' if key else 's'}: {error['msg'].removeprefix('Value error, ')}."
+
+
+def suggest(word: str, known: Sequence[str], cutoff: float = 0.6) -> str:
+    """' Did you mean ...?' with the nearest known word, or nothing."""
+    return "".join(f" Did you mean {near}?" for near in get_close_matches(word, known, 1, cutoff))

@@ -1,0 +1,23 @@
+# The search as published: one image a candidate, the rating agent, no guard and no confirmation.
+search:
+  method: genpilot
+  threshold: 0.5
+  scorer: rating
+  diagnosis_images: 1
+  seeds: 2
+  shared_seeds: false
+  candidates: 20
+  clusters: 5
+  samples: 3
+  rounds: 10
+  patience: 10
+  race: false
+  clustering: true
+  memory: true
+  guard: false
+  merge: agent
+  accept: higher
+  max_images: null
+  max_tokens: null
+# Each prompt keeps the models busy by itself, and holds a whole round's images in memory.
+concurrency: 8

@@ -1,0 +1,9 @@
+# Baseline: any text model rewrites the prompt. Add --set refiner.model=NAME_OR_FOLDER.
+search:
+  method: rewrite
+  guard: false
+  accept: always
+  instruction: |-
+    Rewrite this prompt so that an image model follows it more closely. Reply with the prompt alone.
+
+    {prompt}

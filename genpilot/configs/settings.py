@@ -1,0 +1,194 @@
+"""Every setting, with its default. `docs/configuration.md` describes them."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from genpilot.records import Seat
+
+SEATS: tuple[Seat, ...] = get_args(Seat)
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+MAX_PROMPT_LENGTH = 8_000
+MAX_SEGMENTS = 8
+
+# Marks a setting that decides how work is done, not what comes of it: it may change on a resume.
+OPERATIONAL = object()
+
+
+def locate(path: str) -> str:
+    """`builtin:NAME` is a file or folder that ships with the package. Other paths are as given."""
+    if path.startswith("builtin:"):
+        return str(files("genpilot.configs") / path.removeprefix("builtin:"))
+    return path
+
+
+def _endpoint(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must look like http://HOST:8000/v1")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("must hold no credentials or query; name the key with api_key_env")
+    return url
+
+
+class Section(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
+    def identity(self) -> dict[str, Any]:
+        """The settings that shape results."""
+        plain = self.model_dump(mode="json")
+        return {
+            name: value.identity() if isinstance(value, Section) else plain[name]
+            for name, value in self
+            if OPERATIONAL not in type(self).model_fields[name].metadata
+        }
+
+
+class ModelSettings(Section, frozen=True):
+    """A model on an OpenAI-style endpoint if `base_url` is set, and otherwise on the worker."""
+
+    model: str = Field(min_length=1)
+    revision: str | None = None
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    options: dict[str, JsonValue] = {}
+    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], OPERATIONAL] = "auto"
+    gpus: Annotated[tuple[NonNegativeInt, ...] | None, OPERATIONAL] = None
+    base_url: Annotated[Annotated[str, AfterValidator(_endpoint)] | None, OPERATIONAL] = None
+    api_key_env: Annotated[str | None, Field(pattern=r"^[A-Z_][A-Z0-9_]*$"), OPERATIONAL] = None
+    api_key_secret: Annotated[
+        str | None, Field(pattern=r"^projects/[^/]+/secrets/[^/]+/versions/[^/]+$"), OPERATIONAL
+    ] = None
+    timeout: Annotated[PositiveFloat, OPERATIONAL] = 180
+    retries: Annotated[NonNegativeInt, OPERATIONAL] = 6
+    max_requests: Annotated[PositiveInt, OPERATIONAL] = 128
+
+
+class GeneratorSettings(ModelSettings, frozen=True):
+    """What is left unset takes the diffusers pipeline's own default."""
+
+    variant: str | None = None
+    steps: PositiveInt | None = None
+    guidance: float | None = Field(default=None, ge=0)
+    width: PositiveInt | None = None
+    height: PositiveInt | None = None
+    token_limit: PositiveInt | None = None
+    negative_prompt: str | None = None
+    lora: str | None = None
+    lora_scale: float = 1
+    batch_size: Annotated[PositiveInt, OPERATIONAL] = 8
+    compile: Annotated[bool, OPERATIONAL] = True
+    offload: Annotated[bool, OPERATIONAL] = False
+
+
+class AgentSettings(ModelSettings, frozen=True):
+    format: Literal["chat", "plain"] = "chat"
+    vision: bool = True
+    image_size: PositiveInt = 768
+    logprobs: bool = True
+    processor: dict[str, JsonValue] = {}
+    engine: Annotated[Literal["vllm", "transformers", "endpoint"], OPERATIONAL] = "vllm"
+    batch_size: Annotated[PositiveInt, OPERATIONAL] = 16
+    prefix_cache: Annotated[NonNegativeInt, OPERATIONAL] = 16_384
+    gpu_share: Annotated[Share | None, OPERATIONAL] = None
+    server_command: Annotated[tuple[str, ...], Field(min_length=1), OPERATIONAL] = ("vllm", "serve")
+    server_args: Annotated[tuple[str, ...], OPERATIONAL] = ()
+    server_timeout: Annotated[PositiveFloat, OPERATIONAL] = 1_800
+
+
+class SearchSettings(Section, frozen=True):
+    method: Literal["genpilot", "best-of-n", "rewrite"] = "genpilot"
+    threshold: Share = 0.7
+    scorer: Literal["questions", "rating"] = "questions"
+    diagnosis_images: PositiveInt = 2
+    seeds: PositiveInt = 4
+    shared_seeds: bool = True
+    candidates: PositiveInt = 6
+    clusters: PositiveInt = 3
+    samples: PositiveInt = 2
+    rounds: PositiveInt = 4
+    patience: PositiveInt = 2
+    race: bool = True
+    clustering: bool = True
+    memory: bool = True
+    guard: bool = True
+    merge: Literal["splice", "agent"] = "splice"
+    accept: Literal["confirmed", "higher", "always"] = "confirmed"
+    looks: tuple[Annotated[int, Field(ge=3)], ...] = Field(default=(4, 8, 12), min_length=1)
+    alpha: Share = 0.05
+    min_gain: float = Field(default=0.03, ge=0, lt=1)
+    instruction: str | None = Field(default=None, pattern=r"\{prompt\}")
+    max_images: PositiveInt | None = 64
+    max_tokens: PositiveInt | None = 1_000_000
+
+    @property
+    def confirmation_images(self) -> int:
+        """The most that a confirmation draws."""
+        confirms = self.accept == "confirmed" and self.method != "best-of-n"
+        return 2 * self.looks[-1] if confirms else 0
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if list(self.looks) != sorted(set(self.looks)):
+            raise ValueError("looks must rise, as in [4, 8, 12]")
+        if self.instruction and self.method != "rewrite":
+            raise ValueError("instruction is only for the method rewrite")
+        if self.diagnosis_images > self.seeds:
+            raise ValueError("diagnosis_images cannot exceed seeds")
+        least = self.seeds * (1 if self.method == "best-of-n" else 2) + self.confirmation_images
+        if self.max_images and self.max_images < least:
+            raise ValueError(
+                f"max_images must be at least {least} with these seeds and looks; "
+                "raise it, or lower search.seeds or search.looks"
+            )
+        return self
+
+
+class Settings(Section, frozen=True):
+    """Build one with `load_settings`, which layers presets, files and single values."""
+
+    generator: GeneratorSettings
+    agent: AgentSettings
+    captioner: AgentSettings | None = None
+    judge: AgentSettings | None = None
+    refiner: AgentSettings | None = None
+    search: SearchSettings = SearchSettings()
+    seed: int = 0
+    images: Literal["best", "memory", "all"] = "best"
+    concurrency: Annotated[PositiveInt, OPERATIONAL] = 48
+    shard_size: Annotated[PositiveInt, OPERATIONAL] = 64
+
+    def seat(self, seat: Seat) -> AgentSettings:
+        return getattr(self, seat) or self.agent
+
+    def models(self) -> dict[str, ModelSettings]:
+        """The generator, the agent, and each seat that has a model of its own."""
+        return {name: value for name, value in self if isinstance(value, ModelSettings)}
+
+    def pinned(self, revisions: Mapping[str, str]) -> Self:
+        """These settings, with the named models held to the given commits."""
+        models = self.models()
+        return self.model_copy(
+            update={n: models[n].model_copy(update={"revision": r}) for n, r in revisions.items()}
+        )
+
+    @model_validator(mode="after")
+    def _plain_models_fit(self) -> Self:
+        allowed = {"captioner", "refiner"} if self.search.instruction else {"captioner"}
+        for seat in SEATS:
+            if seat not in allowed and self.seat(seat).format == "plain":
+                raise ValueError(
+                    f"{seat}.format cannot be plain: only the captioner, and the refiner of "
+                    "the preset rewrite-model, can do without chat"
+                )
+        return self

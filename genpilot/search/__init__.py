@@ -1,0 +1,1 @@
+"""The method: diagnose a prompt, search for a better one, and confirm it."""

@@ -1,0 +1,73 @@
+"""Test the winner against the original on seeds that the search never saw.
+
+The test is a group-sequential, one-sided t-test. It looks at the scores after each number of
+pairs in `looks`, and each look gets an equal share of `alpha`, so the chance of passing a
+rewrite that is no better is at most `alpha` in all.
+"""
+
+from collections.abc import Sequence
+from math import sqrt
+from statistics import fmean, variance
+
+from scipy import stats
+
+from genpilot.configs.settings import SearchSettings
+from genpilot.records import ORIGINAL, Confirmation
+from genpilot.search.context import Search
+from genpilot.search.score import score
+
+# Three yes-or-no scores can agree by chance. No spread is taken to be smaller than this.
+LEAST_VARIANCE = 0.02**2
+
+
+def compare(
+    before: Sequence[float | None],
+    after: Sequence[float | None],
+    paired: bool,
+    options: SearchSettings,
+) -> Confirmation | None:
+    """One look: the paired t-test, or Welch's. None if fewer than three samples have scores."""
+    if paired:
+        pairs = zip(before, after, strict=True)
+        groups = [[new - old for old, new in pairs if old is not None and new is not None]]
+    else:
+        groups = [
+            [sign * value for value in scores if value is not None]
+            for sign, scores in ((-1, before), (1, after))
+        ]
+    if (samples := min(map(len, groups))) < 3:
+        return None
+    gain = sum(map(fmean, groups))
+    shares = [(max(variance(group), LEAST_VARIANCE) / len(group), len(group)) for group in groups]
+    error = sqrt(sum(share for share, _ in shares))
+    freedom = error**4 / sum(share**2 / (size - 1) for share, size in shares)
+    p_value = float(stats.t.sf(gain / error, freedom))
+    return Confirmation(
+        test="paired" if paired else "unpaired",
+        samples=samples,
+        gain=gain,
+        standard_error=error,
+        p_value=p_value,
+        passed=p_value <= options.alpha / len(options.looks) and gain >= options.min_gain,
+    )
+
+
+async def confirm(search: Search, winner: int) -> Confirmation | None:
+    state, options = search.state, search.options
+    outcome = None
+    for pairs in options.looks:
+        await score(search, [ORIGINAL, winner], pairs, "confirmation")
+        before, after = (
+            [s for s in state.scores if (s.candidate, s.purpose) == (candidate, "confirmation")]
+            for candidate in (ORIGINAL, winner)
+        )
+        outcome = compare(
+            [s.value for s in before], [s.value for s in after], search.generator.seeded, options
+        )
+        withheld = [sum(s.missing == "filtered" for s in side) for side in (before, after)]
+        if outcome and withheld[1] > withheld[0]:
+            # A rewrite that trips the safety checker more often is no better for its user.
+            outcome = outcome.model_copy(update={"passed": False})
+        if outcome and (outcome.passed or outcome.gain <= 0):
+            break
+    return outcome

@@ -1,0 +1,86 @@
+"""What a prompt's loop holds: its state, its models and its journal."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from typing import Generic, TypeVar
+
+from genpilot.agents.caller import Agents
+from genpilot.agents.meter import Meter
+from genpilot.configs.settings import Settings
+from genpilot.ports import Filtered, Journal, Models, Picture
+from genpilot.records import ORIGINAL, Purpose, SearchState, Usage, Work
+from genpilot.search.seeds import image_seed
+
+Value = TypeVar("Value")
+State = TypeVar("State", bound=Work)
+
+
+async def together(calls: Iterable[Awaitable[Value]]) -> list[Value]:
+    """Like `asyncio.gather`, but the first failure cancels the other calls."""
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+class Context(Generic[State]):
+    """The models and the journal as one prompt sees them. Every call is counted in its usage."""
+
+    def __init__(self, state: State, settings: Settings, models: Models, journal: Journal) -> None:
+        self.state, self.settings, self.generator = state, settings, models.generator
+        self._journal = journal
+        self._meter = Meter(state.usage)
+        self._unsaved: dict[str, Picture] = {}
+        self.agents = Agents(models.agents, settings, self._meter)
+
+    async def draw(self, text: str, seed: int) -> Picture | None:
+        """None if a safety checker withheld the image."""
+        self._meter.add("draw", Usage(images=1))
+        try:
+            with self._meter.waiting("draw"):
+                picture = await self.generator.draw(text, seed)
+        except Filtered:
+            return None
+        self._unsaved[picture.name] = picture
+        return picture
+
+    async def picture(self, name: str | None) -> Picture:
+        """A picture drawn since the last checkpoint, or kept by an earlier one."""
+        assert name is not None
+        return self._unsaved.get(name) or await self._journal.picture(name)
+
+    async def checkpoint(self, keep: Iterable[str | None]) -> None:
+        """Save the state and the named pictures, and let go of the other pictures."""
+        names = set(keep)
+        kept = [picture for name, picture in self._unsaved.items() if name in names]
+        await self._journal.save(self.state, kept)
+        self._unsaved.clear()
+
+
+class Search(Context[SearchState]):
+    def __init__(
+        self, state: SearchState, settings: Settings, models: Models, journal: Journal
+    ) -> None:
+        super().__init__(state, settings, models, journal)
+        self.options = settings.search
+
+    def seed(self, candidate: int, index: int, purpose: Purpose = "search") -> int:
+        shared = self.options.shared_seeds or purpose != "search"
+        stream = 0 if shared else candidate
+        return image_seed(self.settings.seed, self.state.key, purpose, index, stream)
+
+    def failing(self, candidate: int) -> list[int]:
+        return self.state.failing(candidate, self.options.threshold)
+
+    async def save(self) -> None:
+        """Checkpoint, with the pictures that a later round or the tables can still need."""
+        state, wanted = self.state, self.settings.images
+        await self.checkpoint(
+            score.image
+            for score in state.scores
+            if wanted == "all"
+            or (score.purpose == "search" and score.candidate in (ORIGINAL, state.best.id))
+            or (wanted == "memory" and any(entry.image == score.image for entry in state.memory))
+        )

@@ -1,0 +1,50 @@
+"""The memory of earlier rounds (equation 10)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from genpilot.agents import roles
+from genpilot.records import ORIGINAL, Memory, SearchState
+from genpilot.search.context import Search, together
+
+RECALLED = 6
+
+
+class Recollection(NamedTuple):
+    text: str
+    score: float
+    summary: str
+
+
+async def remember(search: Search, sampled: Sequence[int]) -> None:
+    state = search.state
+
+    async def entry(candidate: int) -> Memory:
+        failing = search.failing(candidate)
+        reply = await search.agents.ask(
+            roles.SUMMARIZE,
+            fixed=[state.questions[q].text for q in search.failing(ORIGINAL) if q not in failing],
+            failing=[state.questions[q].text for q in failing],
+        )
+        return Memory(
+            round=len(state.leaders),
+            candidate=candidate,
+            image=str(state.worst(candidate).image),
+            score=state.score(candidate),
+            summary=reply.summary,
+        )
+
+    state.memory += await together(map(entry, sampled))
+
+
+def recall(state: SearchState) -> list[Recollection]:
+    """What the refiner is shown: the latest entries, and the best prompt's, weakest first."""
+    entries = [
+        entry
+        for age, entry in enumerate(reversed(state.memory))
+        if age < RECALLED or entry.candidate == state.best.id
+    ]
+    return [
+        Recollection(state.candidates[entry.candidate].text, entry.score, entry.summary)
+        for entry in sorted(entries, key=lambda entry: entry.score)
+    ]

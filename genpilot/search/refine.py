@@ -1,0 +1,170 @@
+"""Refinement and branch merge (equation 6): new candidates for the faulty segments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from genpilot.agents import roles
+from genpilot.ports import Picture
+from genpilot.records import Candidate
+from genpilot.search import guard
+from genpilot.search.context import Search, together
+from genpilot.search.diagnose import editable_spans
+from genpilot.search.memory import recall
+from genpilot.search.seeds import derive
+from genpilot.search.segments import splice
+
+# Samples of one request are much alike. Different instructions are what make candidates differ.
+TACTICS = ("plain caption", "missed part first", "stress the missed part")
+SAMPLES = 4  # For each tactic, in each wave.
+WAVES = 3
+REFERENCES = 8
+
+
+@dataclass(frozen=True)
+class Edit:
+    span: int
+    piece: str
+    tactic: str
+    text: str
+    rejection: str | None
+
+
+async def refine(search: Search, limit: int) -> list[int]:
+    """Add candidates to the state, and return up to `limit` that may be drawn."""
+    state, base = search.state, search.state.best
+    faults: dict[int, list[int]] = {}
+    for question in search.failing(base.id):
+        span = 0 if state.overflow else state.questions[question].segment
+        faults.setdefault(span, []).append(question)
+    spans = list(faults)[:limit]
+    wanted = search.options.candidates
+    if search.options.race:  # The segments share them, as their best edits are combined later.
+        wanted = max(min(2, wanted), -(-wanted // len(spans)))
+    wanted = min(wanted, -(-limit // len(spans)))
+    picture = await search.picture(state.worst(base.id).image)
+    lists = await together(_edit(search, picture, span, faults[span], wanted) for span in spans)
+
+    admitted: list[int] = []
+    for edit in (edit for tier in zip_longest(*lists) for edit in tier if edit):
+        known = any(edit.text == candidate.text for candidate in state.candidates)
+        if known or (len(admitted) == limit and not edit.rejection):
+            continue
+        if not edit.rejection:
+            admitted.append(len(state.candidates))
+        state.candidates.append(
+            Candidate(
+                id=len(state.candidates),
+                round=len(state.leaders),
+                text=edit.text,
+                pieces=_pieces(base, edit.span, edit.piece),
+                parent=base.id,
+                edited=edit.span,
+                tactic=edit.tactic,
+                rejection=edit.rejection,
+            )
+        )
+    return admitted
+
+
+async def combine(search: Search, ranking: Sequence[int]) -> list[int]:
+    """A candidate with the best edit of every segment, if several segments had a helpful one."""
+    state, base = search.state, search.state.best
+    edits = {
+        span: state.candidates[entrant].pieces[span]
+        for entrant in reversed(ranking)
+        if (span := state.candidates[entrant].edited) is not None
+        and state.score(entrant) > state.score(base.id)
+    }
+    pieces = tuple(edits.get(span, piece) for span, piece in enumerate(base.pieces))
+    text = splice(state.prompt, editable_spans(state), pieces)
+    if len(edits) < 2 or any(text == candidate.text for candidate in state.candidates):
+        return []
+    combined = Candidate(
+        id=len(state.candidates),
+        round=len(state.leaders),
+        text=text,
+        pieces=pieces,
+        parent=base.id,
+        tactic="combination",
+        rejection=await guard.rejection(search, text),
+    )
+    state.candidates.append(combined)
+    return [] if combined.rejection else [combined.id]
+
+
+async def _edit(
+    search: Search, picture: Picture, span: int, questions: list[int], wanted: int
+) -> list[Edit]:
+    """Ask in waves until `wanted` edits pass the guard. Each wave sees the ones before it."""
+    earlier = [
+        c for c in search.state.candidates if c.edited in (span, None) or c == search.state.best
+    ]
+    seen = dict.fromkeys(candidate.pieces[span] for candidate in earlier)
+    edits: list[Edit] = []
+    for wave in range(WAVES):
+        references = [edit.piece for edit in edits if not edit.rejection][-REFERENCES:]
+        lists = await together(
+            _propose(search, picture, span, questions, tactic, references, wave)
+            for tactic in TACTICS
+        )
+        fresh = {
+            piece: tactic
+            for tier in zip_longest(*lists)
+            for tactic, piece in zip(TACTICS, tier, strict=True)
+            if piece and piece not in seen
+        }
+        seen |= dict.fromkeys(fresh)
+        edits += await together(_merge(search, span, *proposal) for proposal in fresh.items())
+        if sum(not edit.rejection for edit in edits) >= wanted:
+            break
+    passed = [edit for edit in edits if not edit.rejection]
+    return passed[:wanted] + [edit for edit in edits if edit.rejection]
+
+
+async def _propose(
+    search: Search,
+    picture: Picture,
+    span: int,
+    questions: list[int],
+    tactic: str,
+    references: list[str],
+    wave: int,
+) -> list[str]:
+    state, base = search.state, search.state.best
+    errors = {error.question: error for error in state.errors}
+    patterns = dict.fromkeys(errors[q].pattern if q in errors else "other" for q in questions)
+    replies = await search.agents.sample(
+        roles.REFINE.with_room_for(base.pieces[span]),
+        SAMPLES,
+        derive(search.settings.seed, state.key, len(state.leaders), span, tactic, wave),
+        picture,
+        prompt=base.text,
+        text=base.pieces[span],
+        overflow=search.generator.overflow(base.text),
+        faults=[
+            errors[q].explanation if q in errors else f"{state.questions[q].text} No."
+            for q in questions
+        ],
+        strategies=[roles.PATTERNS[pattern] for pattern in patterns],
+        memory=recall(state),
+        references=references,
+        tactic=tactic,
+    )
+    return [reply.text.strip() for reply in replies]
+
+
+async def _merge(search: Search, span: int, piece: str, tactic: str) -> Edit:
+    state, base = search.state, search.state.best
+    # With one span there is nothing to merge the edit with.
+    if search.options.merge == "agent" and len(base.pieces) > 1:
+        role = roles.MERGE.with_room_for(base.text + piece)
+        reply = await search.agents.ask(role, prompt=base.text, old=base.pieces[span], new=piece)
+        text = reply.text
+    else:
+        text = splice(state.prompt, editable_spans(state), _pieces(base, span, piece))
+    return Edit(span, piece, tactic, text, await guard.rejection(search, text))
+
+
+def _pieces(base: Candidate, span: int, piece: str) -> tuple[str, ...]:
+    return (*base.pieces[:span], piece, *base.pieces[span + 1 :])
