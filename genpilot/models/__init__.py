@@ -1,0 +1,1 @@
+"""The real back ends. Importing this package does not import torch; its modules may."""

@@ -1,0 +1,140 @@
+"""Batched, schema-constrained decoding that starts from cached prefixes.
+
+`generate` in transformers cannot share a cached prefix among the rows of a batch, nor give each
+row its own seed and grammar. Here all rows lie in one sequence, and a mask shows each row only
+its own tokens: nothing is padded, and an image or a request is held once for all who need it.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+from llguidance import LLMatcher, LLTokenizer
+from llguidance import numpy as masks
+from transformers import DynamicCache
+
+# Only spaces where a person would put them, so that a reply cannot dwell in whitespace.
+JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+
+
+@dataclass
+class Writer:
+    """One sample being written. `source` is the row of the context that it continues."""
+
+    max_tokens: int
+    temperature: float
+    random: torch.Generator
+    grammar: LLMatcher | None
+    source: int = 0
+    tokens: list[int] = field(default_factory=list)
+    unread: list[int] = field(default_factory=list)
+    ended: bool = False
+
+    def choose(self, logits: torch.Tensor, stops: Sequence[int]) -> None:
+        if self.grammar:
+            allowed = masks.allocate_token_bitmask(1, len(logits))
+            masks.fill_next_token_bitmask(self.grammar, allowed)
+            masks.apply_token_bitmask_inplace(logits.numpy(), allowed)
+        if self.temperature:
+            # The long tail of a small model's distribution is mostly nonsense.
+            top, indices = (logits / self.temperature).topk(min(40, len(logits)))
+            token = int(indices[torch.multinomial(top.softmax(-1), 1, generator=self.random)])
+        else:
+            token = int(logits.argmax())
+        self.unread = [token]
+        self.ended = token in stops
+        if self.grammar:
+            self.grammar.consume_token(token)
+            # Keys and punctuation that the schema forces need no step of their own.
+            self.grammar.consume_tokens(forced := self.grammar.compute_ff_tokens())
+            self.unread += forced
+            self.ended |= self.grammar.is_stopped()
+        self.tokens += self.unread
+
+    @property
+    def writing(self) -> bool:
+        return not self.ended and len(self.tokens) < self.max_tokens
+
+
+def grammar_for(schema: Mapping[str, Any], vocabulary: LLTokenizer) -> LLMatcher:
+    body = json.dumps({**schema, "x-guidance": JSON_STYLE})
+    return LLMatcher(vocabulary, f'start: " "? body\nbody: %json {body}')
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the model has read for some rows. It is never changed, so it can be cached."""
+
+    layers: list[tuple[torch.Tensor, ...]]  # Keys and values.
+    visible: torch.Tensor  # Rows by tokens: which tokens belong to each row.
+    position: torch.Tensor  # Of each row's last token; the last dimension is the row.
+    logits: torch.Tensor  # For each row's next token.
+
+    def __len__(self) -> int:
+        return self.visible.shape[1]
+
+    @classmethod
+    def start(cls, model: Any, inputs: Mapping[str, torch.Tensor]) -> "Context":
+        """Read the start of one row, with its image if it has one."""
+        tokens = inputs["input_ids"]
+        # Models that lay an image out in two dimensions have positions of their own kind.
+        positions = model._prepare_position_ids_for_generation(tokens, dict(inputs))
+        layers, logits = _forward(model, [], **inputs, position_ids=positions, logits_to_keep=1)
+        return cls(layers, torch.ones_like(tokens, dtype=torch.bool), positions[..., -1:], logits)
+
+    @classmethod
+    def join(cls, contexts: Sequence["Context"]) -> "Context":
+        layers = zip(*(context.layers for context in contexts), strict=True)
+        return cls(
+            [tuple(torch.cat(parts, -2) for parts in zip(*layer, strict=True)) for layer in layers],
+            torch.block_diag(*(context.visible for context in contexts)),
+            torch.cat([context.position for context in contexts], -1),
+            torch.cat([context.logits for context in contexts]),
+        )
+
+    def read(self, model: Any, sources: Sequence[int], texts: Sequence[Sequence[int]]) -> "Context":
+        """A context whose row `i` is this one's row `sources[i]` followed by `texts[i]`."""
+        tensor = partial(torch.tensor, device=model.device)
+        row = tensor([row for row, text in enumerate(texts) for _ in text])
+        offset = tensor([offset + 1 for text in texts for offset in range(len(text))])
+        last = tensor([len(text) for text in texts]).cumsum(0) - 1
+        source = tensor(sources)[row]
+        visible = torch.cat([self.visible[source], (row[:, None] == row).tril()], -1)
+        positions = self.position[..., source] + offset
+        layers, logits = _forward(
+            model,
+            self.layers,
+            input_ids=tensor([[token for text in texts for token in text]]),
+            attention_mask=torch.where(visible, 0, -torch.inf).to(model.dtype)[None, None],
+            position_ids=positions,
+            logits_to_keep=last,
+        )
+        return Context(layers, visible[last], positions[..., last], logits)
+
+    def write(self, model: Any, writers: list[Writer], stops: Sequence[int]) -> None:
+        """Sample until each writer has ended or is full."""
+        context, rows = self, [writer.source for writer in writers]
+        while True:
+            for writer, row in zip(writers, rows, strict=True):
+                writer.choose(context.logits[row].clone(), stops)
+            rows = [row for writer, row in zip(writers, rows, strict=True) if writer.writing]
+            writers = [writer for writer in writers if writer.writing]
+            if not writers:
+                return
+            context = context.read(model, rows, [writer.unread for writer in writers])
+            rows = list(range(len(writers)))
+
+
+def _forward(
+    model: Any, layers: list[tuple[torch.Tensor, ...]], **inputs: Any
+) -> tuple[list[tuple[torch.Tensor, ...]], torch.Tensor]:
+    cache = DynamicCache([(None, None)] * len(layers))
+    # Handed to the constructor, these would be copied. The cache never writes into them.
+    for layer, (keys, values) in zip(cache.layers, layers, strict=True):
+        layer.lazy_initialization(keys, values)
+        layer.keys, layer.values = keys, values
+    logits = model(**inputs, cache=cache, use_cache=True).logits
+    return [(keys, values) for keys, values, _ in cache], logits[0].float().cpu()

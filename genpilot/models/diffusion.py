@@ -1,0 +1,135 @@
+"""Any diffusers text-to-image pipeline, with one replica on each of its GPUs."""
+
+import asyncio
+import copy
+import inspect
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from diffusers import DiffusionPipeline
+from PIL import Image
+
+from genpilot.configs.settings import GeneratorSettings, locate
+from genpilot.models import hardware
+from genpilot.models.batcher import Batcher
+from genpilot.ports import Filtered, JobError, Picture, PromptError
+
+# Left on, these make a pipeline draw something other than the text that is being scored.
+VERBATIM = {"clean_caption": False, "use_pe": False, "complex_human_instruction": None}
+
+
+class Diffusion:
+    seeded = True
+
+    def __init__(self, settings: GeneratorSettings, gpus: Sequence[int] = ()) -> None:
+        self._model = settings.model
+        devices = [f"cuda:{gpu}" for gpu in gpus] or [hardware.device_type(settings)]
+        self.pipelines = [_load(settings, device) for device in devices]
+        pipeline = self.pipelines[0]
+        self.arguments = _arguments(settings, pipeline)
+        # Where there are several, the last tokenizer is the one that carries the whole prompt.
+        names = ("tokenizer_3", "tokenizer_2", "tokenizer")
+        tokenizer = next(filter(None, (getattr(pipeline, name, None) for name in names)), None)
+        # The pipeline's own copy is in use on another thread, and tokenizers are not thread-safe.
+        self._tokenizer = copy.deepcopy(tokenizer)
+        self._chats = type(pipeline).__name__.startswith("ZImage")
+        self.token_limit = _token_limit(settings, pipeline, tokenizer)
+        self._batcher = Batcher(
+            [partial(self._run, p) for p in self.pipelines], settings.batch_size
+        )
+
+    def overflow(self, text: str) -> int:
+        if not self._tokenizer:
+            return 0
+        if self._chats:
+            text = self._tokenizer.apply_chat_template(
+                [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True
+            )
+        return max(0, len(self._tokenizer(text, verbose=False).input_ids) - self.token_limit)
+
+    async def draw(self, text: str, seed: int) -> Picture:
+        try:
+            image = await self._batcher.submit((text, seed))
+        except JobError:
+            raise
+        except Exception as error:
+            try:
+                await self._batcher.submit(("a tree", 0))
+            except Exception:
+                raise JobError(f"{self._model} cannot draw at all: {error}") from error
+            raise PromptError(f"{self._model} could not draw this text: {error}") from error
+        if image is None:
+            raise Filtered(f"The safety checker of {self._model} withheld the image.")
+        return await asyncio.to_thread(Picture.of, image)
+
+    async def aclose(self) -> None:
+        self._batcher.close()
+
+    def _run(self, pipeline: Any, requests: list[tuple[str, int]]) -> list[Image.Image | None]:
+        arguments = dict(self.arguments)
+        if "negative_prompt" in arguments:
+            arguments["negative_prompt"] = [arguments["negative_prompt"]] * len(requests)
+        with hardware.inference(self._model):
+            output = pipeline(
+                prompt=[text for text, _ in requests],
+                # One CPU generator each, so that an image does not depend on its batch or device.
+                generator=[torch.Generator().manual_seed(seed) for _, seed in requests],
+                **arguments,
+            )
+        flags = output.get("nsfw_content_detected") or output.get("nsfw_detected")
+        return [None if flags and flags[i] else image for i, image in enumerate(output.images)]
+
+
+def _load(settings: GeneratorSettings, device: str) -> Any:
+    pipeline: Any = DiffusionPipeline.from_pretrained(
+        locate(settings.model),
+        revision=settings.revision,
+        variant=settings.variant,
+        dtype=hardware.dtype_for(settings),
+    )
+    pipeline.set_progress_bar_config(disable=True)
+    if settings.lora:
+        pipeline.load_lora_weights(settings.lora)
+        pipeline.fuse_lora(lora_scale=settings.lora_scale)
+        pipeline.unload_lora_weights()
+    if not device.startswith("cuda"):
+        return pipeline.to(device)
+    if settings.offload:
+        pipeline.enable_model_cpu_offload(device=device)
+        return pipeline
+    denoiser = getattr(pipeline, "transformer", None) or getattr(pipeline, "unet", None)
+    # Compiling only the repeated block takes seconds, not minutes. Triton needs a C compiler.
+    if settings.compile and getattr(denoiser, "_repeated_blocks", None) and shutil.which("cc"):
+        denoiser.compile_repeated_blocks(dynamic=True)  # type: ignore[union-attr]
+    return pipeline.to(device)
+
+
+def _arguments(settings: GeneratorSettings, pipeline: Any) -> dict[str, Any]:
+    accepted = inspect.signature(pipeline.__call__).parameters
+    wanted: dict[str, Any] = {
+        "num_inference_steps": settings.steps,
+        "guidance_scale": settings.guidance,
+        "width": settings.width,
+        "height": settings.height,
+        "negative_prompt": settings.negative_prompt,
+        "max_sequence_length": settings.token_limit if "max_sequence_length" in accepted else None,
+    }
+    arguments = {name: value for name, value in wanted.items() if value is not None}
+    arguments |= settings.options
+    if unknown := {"prompt", "generator", *arguments} - accepted.keys():
+        raise JobError(
+            f"{type(pipeline).__name__} takes no {', '.join(sorted(unknown))}. Check that "
+            f"{settings.model} is a text-to-image model, and the generator's settings."
+        )
+    return {name: value for name, value in VERBATIM.items() if name in accepted} | arguments
+
+
+def _token_limit(settings: GeneratorSettings, pipeline: Any, tokenizer: Any) -> int:
+    parameter = inspect.signature(pipeline.__call__).parameters.get("max_sequence_length")
+    own: int = getattr(tokenizer, "model_max_length", 0)
+    limit = settings.token_limit or (parameter and parameter.default) or own
+    # CLIP has no positions past its own limit, whatever the pipeline is asked for.
+    return min(limit, own) if type(tokenizer).__name__.startswith("CLIP") else limit

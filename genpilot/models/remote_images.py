@@ -1,0 +1,46 @@
+"""A generator behind an OpenAI-style images endpoint."""
+
+import base64
+from io import BytesIO
+from typing import Any
+
+from PIL import Image
+
+from genpilot.configs.settings import GeneratorSettings
+from genpilot.models.endpoint import Endpoint
+from genpilot.ports import Picture
+
+MAX_CHARACTERS = 32_000
+CHARACTERS_PER_TOKEN = 4
+
+
+class RemoteImages:
+    seeded = False
+
+    def __init__(self, settings: GeneratorSettings) -> None:
+        self._endpoint = Endpoint("generator", settings)
+        limit = settings.token_limit
+        # The endpoint's tokenizer is unknown, so a limit in tokens can only be estimated.
+        self._limit = limit * CHARACTERS_PER_TOKEN if limit else MAX_CHARACTERS
+        self._body: dict[str, Any] = {"model": settings.model}
+        if settings.width and settings.height:
+            self._body["size"] = f"{settings.width}x{settings.height}"
+        if not settings.model.startswith("gpt-image"):  # These always return base64.
+            self._body["response_format"] = "b64_json"
+        if settings.negative_prompt:
+            self._body["negative_prompt"] = settings.negative_prompt
+        self._body |= settings.options
+
+    def overflow(self, text: str) -> int:
+        return max(0, -((self._limit - len(text)) // CHARACTERS_PER_TOKEN))
+
+    async def draw(self, text: str, seed: int) -> Picture:
+        body, harmless = (self._body | {"prompt": prompt} for prompt in (text, "a tree"))
+        return await self._endpoint.post("/images/generations", body, _read, harmless)
+
+    async def aclose(self) -> None:
+        await self._endpoint.aclose()
+
+
+def _read(reply: Any) -> Picture:
+    return Picture.of(Image.open(BytesIO(base64.b64decode(reply["data"][0]["b64_json"]))))
