@@ -1,0 +1,3 @@
+from genpilot.cli import main
+
+main()

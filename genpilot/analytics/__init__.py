@@ -1,0 +1,1 @@
+"""What is made from the tables: the rewritten catalog, statistics and summaries."""

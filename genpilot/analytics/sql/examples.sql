@@ -1,0 +1,7 @@
+-- The rewrites that gained most.
+SELECT prompt, optimized_prompt, score_before, score_after, confirmed
+FROM results
+SEMI JOIN catalog USING (key)
+WHERE status = 'improved'
+ORDER BY score_after - score_before DESC, key
+LIMIT 3

@@ -1,0 +1,56 @@
+"""Where a run stands: what `genpilot status` and the end of `genpilot run` show."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from genpilot.analytics.queries import open_run, sql
+from genpilot.io.progress import Progress, in_journal
+from genpilot.io.shards import committed
+from genpilot.io.storage import Folder
+from genpilot.records import Usage
+
+STATUSES = ("improved", "already_good", "no_gain", "failed", "empty", "pending")
+
+
+class Rewrite(NamedTuple):
+    prompt: str
+    optimized_prompt: str
+    score_before: float
+    score_after: float
+    confirmed: bool
+
+
+class Failures(NamedTuple):
+    kind: str
+    prompts: int
+    prompt: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`rows` counts catalog rows by status. `remaining` are failed or pending within the limit."""
+
+    output: str
+    rows: dict[str, int]
+    remaining: int
+    examples: list[Rewrite]
+    failures: list[Failures]
+    usage: dict[str, Usage]
+    under_way: Progress
+
+
+def summarize(folder: Folder) -> Summary:
+    with open_run(folder) as database:
+        statuses = database.sql(sql("statuses")).fetchall()
+        counts = {status: rows for status, rows, _ in statuses}
+        usage = database.sql(sql("usage")).to_arrow_table().to_pylist()
+        return Summary(
+            output=folder.url,
+            rows={status: counts[status] for status in STATUSES if status in counts},
+            remaining=sum(n for status, _, n in statuses if status in ("failed", "pending")),
+            examples=[Rewrite(*row) for row in database.sql(sql("examples")).fetchall()],
+            failures=[Failures(*row) for row in database.sql(sql("open_failures")).fetchall()],
+            usage={row["role"]: Usage.model_validate(row, extra="ignore") for row in usage},
+            under_way=in_journal(folder, without=committed(folder)),
+        )

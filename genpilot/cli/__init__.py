@@ -1,0 +1,66 @@
+"""The command line: arguments in, calls out. Commands import what they need when they run."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+
+import typer
+
+from genpilot.cli import run, status, trial
+from genpilot.cli.terminal import errors, plain
+from genpilot.ports import GenPilotError, UsageError
+
+app = typer.Typer(
+    help="Rewrite image prompts so that the image model gets them right.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+# What these commands do not know goes to Beam, which checks it.
+BEAM_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+app.command("run", context_settings=BEAM_FLAGS)(run.run)
+app.command("try")(trial.try_)
+app.command("status")(status.status)
+app.command("report")(status.report)
+
+
+def main() -> None:
+    _quieten()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, _stop)
+    try:
+        app()
+    except GenPilotError as error:
+        errors.print(plain(f"Error: {error}", "red"))
+        _exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _stop(*_: object) -> None:
+    # Every write is atomic, and a vLLM server ends with this process: there is nothing to wait for.
+    errors.show_cursor()
+    resumable = " Finished rounds are saved: run the same command to go on."
+    message = f"\nStopped.{resumable if sys.argv[1:2] in (['run'], ['evaluate']) else ''}\n"
+    os.write(2, message.encode())
+    os._exit(1)
+
+
+def _exit(code: int) -> None:
+    """End now. A normal exit would wait for, or crash in, a model that is in mid-batch."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
+def _quieten() -> None:
+    """The libraries' notes would bury ours. Their own environment variables bring them back."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("DIFFUSERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("TQDM_DISABLE", "1")
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    handler = logging.StreamHandler()
+    handler.addFilter(logging.Filter("genpilot"))
+    logging.basicConfig(format="%(message)s", handlers=[handler])

@@ -1,0 +1,21 @@
+"""Arguments that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+Catalog = Annotated[
+    str, typer.Argument(help="A file, folder or URL of prompts.", show_default=False)
+]
+RunFolder = Annotated[str, typer.Argument(help="The output folder of a run.", show_default=False)]
+Configs = Annotated[
+    list[str] | None,
+    typer.Option("--config", metavar="NAME|FILE", help="A preset or a YAML file. Later ones win."),
+]
+Values = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as search.rounds=3."),
+]
+PromptColumn = Annotated[
+    str | None, typer.Option(help="The column of prompts, if not prompt, text or caption.")
+]

@@ -1,0 +1,79 @@
+"""`genpilot run`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from genpilot.cli.arguments import Catalog, Configs, PromptColumn, Values
+from genpilot.cli.status import show_summary
+from genpilot.cli.terminal import console, plain, progress_display
+from genpilot.configs.load import load_settings, parse_values
+from genpilot.ports import JobError
+
+if TYPE_CHECKING:
+    from genpilot.pipeline.launch import Estimate
+
+
+def run(
+    context: typer.Context,
+    catalog: Catalog,
+    output: Annotated[str, typer.Option(help="A folder or gs:// URL. Use it again to resume.")],
+    configs: Configs = None,
+    values: Values = None,
+    limit: Annotated[int | None, typer.Option(min=0, help="Take only the first N rows.")] = None,
+    prompt_column: PromptColumn = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show the most it can cost.")
+    ] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Leave a Dataflow job to run.")] = False,
+) -> None:
+    """Optimize a catalog of prompts. Any other option goes to Beam."""
+    settings = load_settings(configs or (), parse_values(values or ()))
+    from genpilot.pipeline import launch
+
+    catalog, *flags = _catalog_first([catalog, *context.args])
+    if dry_run:
+        _show_estimate(
+            launch.estimate(
+                catalog, output, settings, limit=limit, prompt_column=prompt_column, beam_args=flags
+            )
+        )
+        return
+    try:
+        with progress_display() as show:
+            summary = launch.run(
+                catalog,
+                output,
+                settings,
+                limit=limit,
+                prompt_column=prompt_column,
+                beam_args=flags,
+                detach=detach,
+                on_progress=show,
+            )
+    except JobError as error:
+        raise JobError(f"{error}\nFinished work is saved: run the same command to go on.") from None
+    show_summary(summary, files=not detach)
+    if detach and summary.remaining:
+        console.print(plain(f"When the job has ended, run: genpilot report {output}"))
+    elif summary.remaining:
+        console.print("Run the same command to try the rest again.")
+        raise typer.Exit(1)
+
+
+def _catalog_first(words: list[str]) -> list[str]:
+    """Beam's flags may come before the catalog, as `--flag=value`."""
+    place = next((index for index, word in enumerate(words) if not word.startswith("-")), 0)
+    return [words[place], *words[:place], *words[place + 1 :]]
+
+
+def _show_estimate(estimate: "Estimate") -> None:
+    tokens = "no budget" if estimate.tokens is None else f"a budget of {estimate.tokens:,}"
+    console.print(f"Prompts to optimize: {estimate.prompts:,}")
+    console.print(f"Images: at most {estimate.images:,}")
+    console.print(f"Tokens: {tokens}")
+    if estimate.graph_bytes:
+        console.print(f"\nThe Dataflow graph takes {estimate.graph_bytes:,} bytes. Its options:")
+        for name, value in sorted(estimate.beam_options.items()):
+            for item in value if isinstance(value, list) else [value]:
+                console.print(plain(f"  --{name}={item}"))

@@ -1,0 +1,89 @@
+"""`genpilot status` and `genpilot report`, and the summary that they share with `run`."""
+
+from typing import TYPE_CHECKING
+
+import typer
+from rich.table import Table
+
+from genpilot.cli.arguments import RunFolder
+from genpilot.cli.terminal import brief, console, plain
+from genpilot.records import Usage
+
+if TYPE_CHECKING:
+    from genpilot.analytics.summary import Summary
+
+FILES = {
+    "catalog.parquet": "your catalog, with the optimized prompts",
+    "stats/": "error patterns and other statistics",
+    "images/": "before and after, beside the other tables",
+}
+
+
+def status(folder: RunFolder) -> None:
+    """Show a run's progress, failures and cost, also while it runs elsewhere."""
+    from genpilot.analytics.summary import summarize
+    from genpilot.io.storage import Folder
+
+    summary = summarize(Folder(folder))
+    show_summary(summary, files=False)
+    raise typer.Exit(1 if summary.remaining else 0)
+
+
+def report(folder: RunFolder) -> None:
+    """Write catalog.parquet and the statistics from a run's tables."""
+    from genpilot.analytics.aggregate import aggregate
+    from genpilot.analytics.summary import summarize
+    from genpilot.io.storage import Folder
+
+    aggregate(Folder(folder))
+    summary = summarize(Folder(folder))
+    show_summary(summary, files=True)
+    raise typer.Exit(1 if summary.remaining else 0)
+
+
+def show_summary(summary: "Summary", files: bool) -> None:
+    counts = ", ".join(f"{count:,} {status}" for status, count in summary.rows.items())
+    console.print(
+        plain(f"{sum(summary.rows.values()):,} rows: {counts or 'nothing to do'}", "bold")
+    )
+    if (busy := summary.under_way).started or busy.finished:
+        console.print(
+            f"In unfinished shards: {busy.finished:,} prompts done and {busy.started:,} begun, "
+            f"for {busy.cost.images:,} images and {busy.cost.tokens:,} tokens"
+        )
+    for rewrite in summary.examples:
+        note = "" if rewrite.confirmed else "  (not tested on fresh seeds)"
+        console.print(plain(f"\n  {rewrite.score_before:.2f}  {brief(rewrite.prompt)}", "dim"))
+        console.print(
+            plain(f"  {rewrite.score_after:.2f}  {brief(rewrite.optimized_prompt)}{note}")
+        )
+    for failures in summary.failures:
+        example = f'such as "{brief(failures.prompt, 60)}": {brief(failures.message)}'
+        console.print(plain(f"\n{failures.prompts:,} failed ({failures.kind}), {example}", "red"))
+    if summary.usage:
+        console.print()
+        console.print(usage_table(summary.usage))
+    if files:
+        console.print()
+        width = len(summary.output) + max(map(len, FILES)) + 3
+        for name, purpose in FILES.items():
+            console.print(plain(f"{summary.output}/{name}".ljust(width) + purpose))
+
+
+def usage_table(usage: dict[str, Usage]) -> Table:
+    """`waiting` is the share of the prompts' time that went on a role: the bottleneck leads."""
+    total = sum(usage.values(), Usage())
+    table = Table("role", box=None, pad_edge=False)
+    for heading in ("waiting", "images", "requests", "tokens in", "cached", "tokens out"):
+        table.add_column(heading, justify="right")
+    for role, cost in [*usage.items(), ("total", total)]:
+        counts = (
+            cost.images,
+            cost.requests,
+            cost.input_tokens,
+            cost.cached_tokens,
+            cost.output_tokens,
+        )
+        share = f"{cost.seconds / (total.seconds or 1):.0%}"
+        table.add_row(plain(role), share, *(f"{count:,}" if count else "" for count in counts))
+    return table

@@ -1,0 +1,57 @@
+"""Write to the terminal. Prompts and replies are shown as text, never as markup or escapes."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from genpilot.io.progress import Progress as JobProgress
+
+console = Console(highlight=False, soft_wrap=True)
+errors = Console(highlight=False, soft_wrap=True, stderr=True)
+
+LOG_SECONDS = 30
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), style)
+
+
+def brief(text: str, length: int = 200) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[["JobProgress", int], None]]:
+    """A live bar on a terminal, and elsewhere a line now and then."""
+    columns = BarColumn(24), TextColumn("{task.description}"), TimeElapsedColumn()
+    bar = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+    task = bar.add_task("Reading the catalog", total=None)
+    first: tuple[float, int] | None = None
+    logged = -float("inf")
+
+    def show(progress: "JobProgress", total: int) -> None:
+        nonlocal first, logged
+        now = time.monotonic()
+        first = first or (now, progress.finished)
+        line = f"{progress.finished:,}/{total:,} prompts, {progress.cost.images:,} images"
+        if done := max(0, progress.finished - first[1]):
+            left = (now - first[0]) / done * (total - progress.finished)
+            line += f", about {timedelta(seconds=round(left))} left"
+        elif not progress.cost.images:
+            line += " (loading the models, which a first run downloads, and diagnosing)"
+        bar.update(task, description=line, total=total, completed=progress.finished)
+        if bar.disable and now - logged >= LOG_SECONDS:
+            logged = now
+            errors.print(line)
+
+    with bar:
+        yield show

@@ -1,0 +1,91 @@
+"""`genpilot try`: one prompt, with the reasoning shown as it goes."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from genpilot.cli.arguments import Configs, Values
+from genpilot.cli.terminal import brief, console, errors, plain
+from genpilot.configs.load import load_settings, parse_values
+from genpilot.records import ORIGINAL, Result, SearchState, key_of
+
+VERDICTS = {
+    "improved": "Improved",
+    "already_good": "Already good, so keep your prompt",
+    "no_gain": "No rewrite proved better, so keep your prompt",
+}
+
+
+def try_(
+    prompt: Annotated[str, typer.Argument(help="The prompt to optimize.", show_default=False)],
+    configs: Configs = None,
+    values: Values = None,
+    output: Annotated[Path, typer.Option(file_okay=False, help="For the images.")] = Path(
+        "out/try"
+    ),
+) -> None:
+    """Optimize one prompt, and show the reasoning."""
+    settings = load_settings(configs or (), parse_values(values or ()))
+    with errors.status("Working (a first run downloads the models)"):
+        from genpilot.pipeline.single import try_prompt
+
+        trial = try_prompt(prompt, settings, on_step=narrate)
+    output.mkdir(parents=True, exist_ok=True)
+    for kind, image in trial.images.items():
+        image.save(path := output / f"{key_of(prompt)[:8]}-{kind}.png")
+        console.print(plain(f"{kind}: {path}", "dim"))
+
+
+def narrate(state: SearchState) -> None:
+    if state.result:
+        _verdict(state, state.result)
+    elif state.rounds:
+        _round(state)
+    else:
+        _diagnosis(state)
+
+
+def _say(text: str, style: str = "") -> None:
+    console.print(plain(text, style))
+
+
+def _diagnosis(state: SearchState) -> None:
+    images = state.judged(ORIGINAL)
+    _say(f"Diagnosis: {state.score(ORIGINAL):.2f} on {len(images)} images", "bold")
+    if state.overflow:
+        _say(f"  The generator ignores the last {state.overflow} tokens of this prompt.", "yellow")
+    if state.caption:
+        _say(f"  caption: {brief(state.caption)}", "dim")
+    for index, question in enumerate(state.questions):
+        _say(f"  {sum(s.answers[index] for s in images) / len(images):.2f}  {question.text}")
+        for error in (error for error in state.errors if error.question == index):
+            _say(f"        {error.pattern}: {error.explanation}", "red")
+
+
+def _round(state: SearchState) -> None:
+    _say(f"\nRound {state.rounds}", "bold")
+    summaries = {entry.candidate: entry.summary for entry in state.memory}
+    candidates = [candidate for candidate in state.candidates if candidate.round == state.rounds]
+    for candidate in candidates:
+        if images := len(state.judged(candidate.id)):
+            line = f"  {state.score(candidate.id):.2f} x{images}  {brief(candidate.text)}"
+            _say(line, "green" if candidate == state.best else "")
+        if candidate.id in summaries:
+            _say(f"           {summaries[candidate.id]}", "dim")
+    rejected = [candidate for candidate in candidates if candidate.rejection]
+    for candidate in rejected[:3]:
+        _say(f"  refused  {brief(candidate.text, 80)} ({candidate.rejection})", "dim")
+    if len(rejected) > 3:
+        _say(f"  refused  {len(rejected) - 3} more", "dim")
+
+
+def _verdict(state: SearchState, result: Result) -> None:
+    if test := result.confirmation:
+        _say(
+            f"\nOn {test.samples} fresh seeds the best rewrite gains {test.gain:+.2f} "
+            f"(standard error {test.standard_error:.2f}, p = {test.p_value:.3f})."
+        )
+    scores = f"{result.score_before:.2f} to {result.score_after:.2f}"
+    _say(f"\n{VERDICTS[result.status]} ({scores}, {state.cost.images} images):", "bold")
+    _say(state.candidates[result.candidate].text)

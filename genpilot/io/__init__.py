@@ -1,0 +1,1 @@
+"""Catalogs in, and the output folder."""

@@ -1,0 +1,53 @@
+"""The journal: each unfinished shard's work, under `_journal/<shard>/<key>/`."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TypeVar
+
+from genpilot.io.storage import Folder
+from genpilot.ports import Picture
+from genpilot.records import Work
+
+State = TypeVar("State", bound=Work)
+
+JOURNAL = "_journal"
+
+
+class PromptJournal:
+    """One prompt's part of it. `before_saving` is called ahead of every save."""
+
+    def __init__(
+        self, folder: Folder, shard: str, key: str, before_saving: Callable[[], None] = lambda: None
+    ) -> None:
+        self._folder, self._path = folder, f"{JOURNAL}/{shard}/{key}"
+        self._before_saving = before_saving
+
+    async def save(self, work: Work, pictures: Iterable[Picture]) -> None:
+        def write() -> None:
+            self._before_saving()
+            for picture in pictures:
+                self._folder.create(f"{self._path}/{picture.name}.png", picture.png)
+            self._folder.replace(f"{self._path}/state.json", work.model_dump_json().encode())
+
+        await asyncio.to_thread(write)
+
+    async def picture(self, name: str) -> Picture:
+        return Picture(await asyncio.to_thread(self.png, name))
+
+    def png(self, name: str) -> bytes:
+        return self._folder.read(f"{self._path}/{name}.png")
+
+    def finish(self, work: Work) -> None:
+        """Create the finished record. If another attempt was first, its record stands."""
+        self._folder.create(f"{self._path}/done.json", work.model_dump_json().encode())
+
+    def finished(self, kind: type[State]) -> State:
+        return kind.model_validate_json(self._folder.read(f"{self._path}/done.json"))
+
+    def latest(self) -> tuple[bytes | None, bool]:
+        """The stored JSON, if there is any, and whether it is the finished record."""
+        for name in ("done", "state"):
+            with suppress(FileNotFoundError):
+                return self._folder.read(f"{self._path}/{name}.json"), name == "done"
+        return None, False

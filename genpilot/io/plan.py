@@ -1,0 +1,102 @@
+"""Decide what is left to do, and freeze it into shards."""
+
+import secrets
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow.dataset as ds
+from pydantic import BaseModel
+
+from genpilot.io.database import Database, attach, connect, dataset
+from genpilot.io.shards import SHARD_SCHEMA, SHARDS, Shard, write_shard
+from genpilot.io.storage import Folder
+from genpilot.io.tables import COMMIT, TABLES, Table
+
+PLANS = "_plans"
+WRITERS = 16
+
+
+class _Published(BaseModel):
+    shards: list[str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The shards to run, and how many prompts they hold."""
+
+    shards: list[str]
+    prompts: int
+
+
+def plan(
+    folder: Folder,
+    catalog: ds.Dataset,
+    shard_size: int,
+    workers: int = 1,
+    *,
+    publish: bool = True,
+    tables: Mapping[str, Table] = TABLES,
+) -> Plan:
+    """Put each wanted prompt that has no result, and is in no unfinished shard, into a new shard.
+
+    `catalog` has the columns of the snapshot. Without `publish` nothing is written, and the
+    plan only counts the new prompts.
+    """
+    while True:
+        with connect() as database:
+            numbers = folder.names(PLANS, ".json")
+            resumed = _find_work(database, folder, catalog, numbers, tables[COMMIT])
+            ((count,),) = database.execute("SELECT count(*) FROM fresh").fetchall()
+            prompts = count + sum(resumed.values())
+            if not (count and publish):
+                return Plan(list(resumed), prompts)
+            number = len(numbers) + 1
+            names = _freeze(database, folder, number, min(shard_size, -(-count // workers)))
+        if folder.create(
+            f"{PLANS}/{number}.json", _Published(shards=names).model_dump_json().encode()
+        ):
+            return Plan([*resumed, *names], prompts)
+        # Another launch published first, and its shards may hold these very prompts.
+        for name in names:
+            folder.fs.rm_file(folder.path(f"{SHARDS}/{name}.parquet"))
+
+
+def _find_work(
+    database: Database, folder: Folder, catalog: ds.Dataset, numbers: list[str], results: Table
+) -> dict[str, int]:
+    """Fill the table `fresh`, and return the size of each unfinished shard that is still wanted."""
+    plans = [_Published.model_validate_json(folder.read(f"{PLANS}/{n}.json")) for n in numbers]
+    done = set(attach(database, folder, {COMMIT: results}))
+    paths = [f"{SHARDS}/{name}.parquet" for p in plans for name in p.shards if name not in done]
+    database.register("catalog", catalog)
+    database.register("shards", dataset(folder, paths, SHARD_SCHEMA))
+    database.execute("""
+        CREATE TABLE wanted AS SELECT key, min(row) AS row FROM catalog
+            WHERE wanted AND key IS NOT NULL GROUP BY key;
+        CREATE TABLE unfinished AS SELECT shard, key FROM shards;
+        CREATE TABLE fresh AS SELECT row FROM wanted
+            ANTI JOIN results USING (key) ANTI JOIN unfinished USING (key)
+    """)
+    resumed = database.execute("""
+        SELECT shard, count(*) FROM unfinished LEFT JOIN wanted USING (key)
+        GROUP BY shard HAVING count(row) > 0 ORDER BY shard
+    """)
+    return dict(resumed.fetchall())
+
+
+def _freeze(database: Database, folder: Folder, number: int, size: int) -> list[str]:
+    # Launches that race for one plan number must not share shard names.
+    prefix = f"{number:04}-{secrets.token_hex(3)}"
+    database.execute("SELECT prompt FROM catalog SEMI JOIN fresh USING (row) ORDER BY row")
+    names: list[str] = []
+    with ThreadPoolExecutor(WRITERS) as pool:
+        while rows := [prompt for (prompt,) in database.fetchmany(size * WRITERS)]:
+            shards = [
+                Shard(f"{prefix}-{len(names) + index:05}", tuple(rows[start : start + size]))
+                for index, start in enumerate(range(0, len(rows), size))
+            ]
+            list(pool.map(partial(write_shard, folder), shards))
+            names += [shard.name for shard in shards]
+    return names

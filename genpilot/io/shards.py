@@ -1,0 +1,83 @@
+"""A shard's life: frozen by a plan, read by a worker, and committed as one file in each table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from genpilot.io.journal import JOURNAL, PromptJournal
+from genpilot.io.storage import Folder
+from genpilot.io.tables import COMMIT, Row, Table
+from genpilot.records import Work, key_of
+
+SHARDS = "_shards"
+SHARD_SCHEMA = pa.schema({"shard": pa.string(), "key": pa.string(), "prompt": pa.string()})
+IMAGES_PER_GROUP = 32  # Bounds the writer's memory, and keeps a column chunk far under 2 GiB.
+
+
+@dataclass(frozen=True)
+class Shard:
+    name: str
+    prompts: tuple[str, ...]
+
+
+def write_shard(folder: Folder, shard: Shard) -> None:
+    rows = [{"shard": shard.name, "key": key_of(text), "prompt": text} for text in shard.prompts]
+    table = pa.Table.from_pylist(rows, SHARD_SCHEMA)
+    folder.create(f"{SHARDS}/{shard.name}.parquet", partial(pq.write_table, table))
+
+
+def read_shard(folder: Folder, name: str) -> Shard:
+    table = pq.read_table(pa.BufferReader(folder.read(f"{SHARDS}/{name}.parquet")))
+    return Shard(name, tuple(table["prompt"].to_pylist()))
+
+
+def is_committed(folder: Folder, name: str) -> bool:
+    return folder.exists(f"{COMMIT}/{name}.parquet")
+
+
+def committed(folder: Folder) -> list[str]:
+    return folder.names(COMMIT, ".parquet")
+
+
+def commit(folder: Folder, shard: Shard, kind: type[Work], tables: Mapping[str, Table]) -> None:
+    """Write the tables of a shard whose prompts are all finished, and delete its journal.
+
+    The files are a function of the finished records alone, so attempts that race or repeat
+    all write the same.
+    """
+    try:
+        journals = [PromptJournal(folder, shard.name, key_of(text)) for text in shard.prompts]
+        records = [(journal.finished(kind), journal) for journal in journals]
+        for name in sorted(tables, key=lambda name: name == COMMIT):
+            folder.create(f"{name}/{shard.name}.parquet", partial(_write, tables[name], records))
+    except FileNotFoundError:
+        if not is_committed(folder, shard.name):
+            raise
+    folder.remove(f"{JOURNAL}/{shard.name}")
+
+
+def sweep(folder: Folder) -> None:
+    """Delete what was left by attempts that were killed after their commit."""
+    for name in set(folder.names(JOURNAL)).intersection(committed(folder)):
+        folder.remove(f"{JOURNAL}/{name}")
+    folder.clear_staging()
+
+
+def _write(table: Table, records: Sequence[tuple[Work, PromptJournal]], file: IO[bytes]) -> None:
+    schema = table.schema
+    rows: list[Row] = []
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for work, journal in records:
+            if table.of_failures != bool(work.failure):
+                continue
+            for row in table.rows(work, journal.png):
+                rows.append(row | {"key": work.key})
+                if "image" in table.columns and len(rows) == IMAGES_PER_GROUP:
+                    writer.write_table(pa.Table.from_pylist(rows, schema))
+                    rows.clear()
+        if rows:
+            writer.write_table(pa.Table.from_pylist(rows, schema))

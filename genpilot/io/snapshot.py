@@ -1,0 +1,39 @@
+"""`_catalog.parquet`: the latest launch's catalog, kept for the commands that come after it.
+
+The user's columns lie inside one struct, `columns`, so none can clash with `row`, `key` or
+`prompt`. An empty prompt has no key. `wanted` is false past the launch's `--limit`.
+"""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from genpilot.io.catalog import Catalog
+from genpilot.records import key_of
+
+SNAPSHOT = "_catalog.parquet"
+
+
+def write_snapshot(catalog: Catalog, limit: int | None, path: Path) -> None:
+    columns = {
+        "row": pa.int64(),
+        "key": pa.string(),
+        "prompt": pa.string(),
+        "wanted": pa.bool_(),
+        "columns": pa.struct(catalog.schema),
+    }
+    schema = pa.schema(columns, {"prompt_column": catalog.prompt_column})
+    start = 0
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for batch in catalog.batches():
+            prompts = batch[catalog.prompt_column].cast(pa.string()).to_pylist()
+            rows = range(start, start := start + len(batch))
+            values = [
+                list(rows),
+                [key_of(text) if text and text.strip() else None for text in prompts],
+                prompts,
+                [limit is None or row < limit for row in rows],
+                batch.to_struct_array(),
+            ]
+            writer.write_batch(pa.record_batch(values, schema=schema))

@@ -1,0 +1,105 @@
+"""A folder on any fsspec file system, in which a file appears whole or not at all."""
+
+import os
+import shutil
+import tempfile
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from genpilot.ports import UsageError
+
+Content = bytes | Callable[[IO[bytes]], object]
+
+STAGING = "_tmp"
+STALE_SECONDS = 24 * 3_600
+
+
+class Folder:
+    """Paths are relative, with slashes. Content is bytes, or a function that writes a file."""
+
+    def __init__(self, url: str | Path) -> None:
+        self.url = str(url).rstrip("/") or "/"
+        try:
+            # A cached listing would hide what other workers have written since.
+            self.fs, self.root = url_to_fs(self.url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise UsageError(
+                f"{url} cannot be opened: {error}. gs:// needs genpilot[gcp]."
+            ) from None
+        self.local = isinstance(self.fs, LocalFileSystem)
+
+    def __truediv__(self, path: str) -> "Folder":
+        return Folder(f"{self.url}/{path}")
+
+    def path(self, path: str) -> str:
+        return f"{self.root}/{path}".rstrip("/")
+
+    def exists(self, path: str) -> bool:
+        return bool(self.fs.exists(self.path(path)))
+
+    def read(self, path: str) -> bytes:
+        return bytes(self.fs.cat_file(self.path(path)))
+
+    def names(self, path: str, suffix: str = "") -> list[str]:
+        """The sorted names in a directory that end in `suffix`, without it."""
+        try:
+            names = [
+                entry.rpartition("/")[2] for entry in self.fs.ls(self.path(path), detail=False)
+            ]
+        except FileNotFoundError:
+            return []
+        return sorted(n.removesuffix(suffix) for n in names if n.endswith(suffix) and n[:1] != ".")
+
+    def create(self, path: str, content: Content) -> bool:
+        """Write the file unless it exists. Of two that race, exactly one gets True."""
+        try:
+            self._publish(path, content, exclusive=True)
+        except FileExistsError:
+            return False
+        return True
+
+    def replace(self, path: str, content: Content) -> None:
+        self._publish(path, content, exclusive=False)
+
+    def remove(self, path: str) -> None:
+        """Delete a directory and all in it. Others may be deleting or writing there too."""
+        if self.local:
+            shutil.rmtree(self.path(path), ignore_errors=True)
+            return
+        for file in self.fs.find(self.path(path)):
+            with suppress(FileNotFoundError):
+                self.fs.rm_file(file)
+
+    def clear_staging(self) -> None:
+        """Delete what killed writers left behind. A newer file may still be in use."""
+        for name in self.names(STAGING) if self.local else ():
+            with suppress(FileNotFoundError):
+                staged = Path(self.path(f"{STAGING}/{name}"))
+                if time.time() - staged.stat().st_mtime > STALE_SECONDS:
+                    staged.unlink()
+
+    def _publish(self, path: str, content: Content, exclusive: bool) -> None:
+        # The bytes are finished first: an upload that an error interrupts is still committed.
+        staging = Path(self.path(STAGING) if self.local else tempfile.gettempdir())
+        staged, target = staging / f"{uuid.uuid4().hex}.tmp", self.path(path)
+        staging.mkdir(parents=True, exist_ok=True)
+        try:
+            with staged.open("xb") as file:
+                file.write(content) if isinstance(content, bytes) else content(file)
+                file.flush()
+                os.fsync(file.fileno())
+            if not self.local:
+                self.fs.put_file(str(staged), target, mode="create" if exclusive else "overwrite")
+                return
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            # Unlike a rename, a hard link fails if its name is taken.
+            (os.link if exclusive else os.replace)(staged, target)
+        finally:
+            staged.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Launch jobs: check the input, plan, run the Beam graph, and aggregate."""

@@ -1,0 +1,192 @@
+"""Run a job from start to end."""
+
+import logging
+import re
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from traceback import format_exception
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from genpilot.analytics.aggregate import aggregate
+from genpilot.analytics.summary import Summary, summarize
+from genpilot.configs.settings import Settings
+from genpilot.io.manifest import claim
+from genpilot.io.progress import Progress, Watcher
+from genpilot.io.storage import Folder
+from genpilot.models.loading import OpenModels
+from genpilot.models.loading import open_models as real_models
+from genpilot.pipeline.options import beam_options, on_dataflow, worker_count
+from genpilot.pipeline.prepare import Prepared, prepare
+from genpilot.ports import JobError, UsageError
+from genpilot.search.budget import most_images
+from genpilot.transforms import OptimizePrompts, ReadShards, WriteResults
+from genpilot.transforms.job import Job
+from genpilot.transforms.runtime import storage_faults
+
+OnProgress = Callable[[Progress, int], None]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The most that a run can cost. `tokens` is None if they have no budget."""
+
+    prompts: int
+    images: int
+    tokens: int | None
+    beam_options: dict[str, Any]
+    graph_bytes: int | None
+
+
+def run(
+    catalog: str | Path,
+    output: str | Path,
+    settings: Settings,
+    *,
+    limit: int | None = None,
+    prompt_column: str | None = None,
+    beam_args: Sequence[str] = (),
+    detach: bool = False,
+    on_progress: OnProgress | None = None,
+    open_models: OpenModels = real_models,
+) -> Summary:
+    """Optimize the catalog's prompts that have no result in `output` yet.
+
+    `on_progress` is called from another thread, with the progress and the number of prompts to
+    do. With `detach`, a Dataflow job is left to run alone. Raises `UsageError` for bad input, and
+    `JobError` if the job stops; finished work is kept either way.
+    """
+    options = beam_options(beam_args, str(output), settings)
+    prepared = prepare(
+        catalog,
+        output,
+        settings,
+        limit=limit,
+        prompt_column=prompt_column,
+        workers=worker_count(options),
+        runs_here=not on_dataflow(options),
+        open_models=open_models,
+    )
+    job, folder = prepared.job, Folder(output)
+    ended = execute(prepared, options, on_progress, detach)
+    with storage_faults(job):
+        if ended:
+            claim(folder, job.manifest)
+            aggregate(folder)
+        return summarize(folder)
+
+
+def estimate(
+    catalog: str | Path,
+    output: str | Path,
+    settings: Settings,
+    *,
+    limit: int | None = None,
+    prompt_column: str | None = None,
+    beam_args: Sequence[str] = (),
+) -> Estimate:
+    """What `run` would do. It loads no model and writes nothing.
+
+    For Dataflow it builds the real job graph offline, and so counts the whole catalog.
+    """
+    options = beam_options(beam_args, str(output), settings)
+    chosen, remote = options.get_all_options(drop_default=True), on_dataflow(options)
+    with tempfile.TemporaryDirectory() as empty:
+        prepared = prepare(
+            catalog,
+            empty if remote else output,
+            settings,
+            limit=limit,
+            prompt_column=prompt_column,
+            dry_run=True,
+        )
+    prompts, tokens = prepared.plan.prompts, settings.search.max_tokens
+    graph_bytes = None
+    if remote:
+        shards = [f"0001-000000-{n:05}" for n in range(-(-prompts // settings.shard_size))]
+        pipeline = beam.Pipeline(options=PipelineOptions([], **chosen, dry_run=True, no_auth=True))
+        job = replace(prepared.job, output=str(output))
+        _build(pipeline, job, shards).run()
+        graph_bytes = pipeline.runner.proto_pipeline.ByteSize()
+    images = prompts * most_images(settings.search)
+    return Estimate(prompts, images, tokens and prompts * tokens, chosen, graph_bytes)
+
+
+def execute(
+    prepared: Prepared,
+    options: PipelineOptions,
+    on_progress: OnProgress | None = None,
+    detach: bool = False,
+) -> bool:
+    """Run the graph over the plan's shards. Returns False if the job was left running."""
+    if not prepared.plan.shards:
+        return True
+    with _reporting(prepared, on_progress), _own_errors():
+        result = _build(beam.Pipeline(options=options), prepared.job, prepared.plan.shards).run()
+        if on_dataflow(options):
+            log.warning("Dataflow job %s has started. It runs on without us.", result.job_id())
+            if detach:
+                return False
+        result.wait_until_finish()
+    return True
+
+
+def _build(pipeline: beam.Pipeline, job: Job, shards: Sequence[str]) -> beam.Pipeline:
+    _ = pipeline | ReadShards(job, shards) | OptimizePrompts(job) | WriteResults(job)
+    return pipeline
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    """Beam adds its step's name to an error, or passes it on as the text of a traceback."""
+    try:
+        yield
+    except Exception as error:
+        ours = re.findall(
+            r"genpilot\.\S+\.(\w+): (.*?) \[while running",
+            "".join(format_exception(error)),
+            re.DOTALL,
+        )
+        if ours:
+            kind, message = ours[-1]
+            raise (UsageError if kind == "UsageError" else JobError)(message) from None
+        if "Dataflow" in type(error).__name__:
+            raise JobError(f"The Dataflow job failed: {error}") from None
+        raise
+
+
+@contextmanager
+def _reporting(prepared: Prepared, on_progress: OnProgress | None) -> Iterator[None]:
+    if on_progress is None:
+        yield
+        return
+    watcher, ended = Watcher(prepared.job.folder, prepared.plan.shards), threading.Event()
+
+    def report() -> float:
+        started = time.monotonic()
+        with suppress(OSError):  # The job itself reports failing storage.
+            on_progress(watcher.poll(), prepared.plan.prompts)
+        return time.monotonic() - started
+
+    def watch() -> None:
+        # Watching takes at most a twentieth of the time, however large the job.
+        while not ended.wait(max(1, 20 * report())):
+            pass
+
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join(5)
+    report()

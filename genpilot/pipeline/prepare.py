@@ -1,0 +1,104 @@
+"""All that comes before the graph: check the input and the models, then plan."""
+
+import logging
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from genpilot.agents.rendering import fingerprint
+from genpilot.configs.settings import Settings
+from genpilot.io import manifest
+from genpilot.io.catalog import open_catalog
+from genpilot.io.database import dataset
+from genpilot.io.plan import Plan, plan
+from genpilot.io.shards import sweep
+from genpilot.io.snapshot import SNAPSHOT, write_snapshot
+from genpilot.io.storage import Folder
+from genpilot.io.tables import TABLES
+from genpilot.models.loading import OpenModels
+from genpilot.models.loading import open_models as real_models
+from genpilot.models.preflight import check_hardware, find_revisions
+from genpilot.ports import UsageError
+from genpilot.transforms.job import Job
+from genpilot.transforms.runtime import storage_faults
+
+PACKAGES = ("genpilot", "apache-beam", "diffusers", "transformers", "torch", "scikit-learn")
+# Names that a run writes to, and that a folder of the user's own might hold already.
+TAKEN = {*TABLES, "catalog.parquet", "stats", "report.html"}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    job: Job
+    plan: Plan
+
+
+def prepare(
+    catalog: str | Path,
+    output: str | Path,
+    settings: Settings,
+    *,
+    limit: int | None = None,
+    prompt_column: str | None = None,
+    workers: int = 1,
+    runs_here: bool = True,
+    dry_run: bool = False,
+    open_models: OpenModels = real_models,
+) -> Prepared:
+    """Plan what is left of the catalog. Bad input raises `UsageError` before anything is written.
+
+    `runs_here` says that the workers are on this machine, so its hardware must fit the models.
+    A dry run writes nothing and looks for no model.
+    """
+    source = open_catalog(str(catalog), prompt_column)
+    folder = Folder(output)
+    _check_folder(folder)
+    manifest.check(folder, settings.identity())
+    real = open_models is real_models and not dry_run
+    if real and runs_here:
+        check_hardware(settings)
+    url = folder.root if folder.local else folder.url
+    job = Job(url, settings, describe(folder, settings, find=real), open_models)
+    with tempfile.TemporaryDirectory() as scratch, storage_faults(job):
+        write_snapshot(source, limit, snapshot := Path(scratch, SNAPSHOT))
+        if not dry_run:
+            with snapshot.open("rb") as file:
+                folder.replace(SNAPSHOT, partial(shutil.copyfileobj, file))
+            sweep(folder)
+        rows = dataset(Folder(scratch), [SNAPSHOT])
+        return Prepared(job, plan(folder, rows, settings.shard_size, workers, publish=not dry_run))
+
+
+def describe(folder: Folder, settings: Settings, find: bool) -> manifest.Manifest:
+    """The manifest for a launch. A folder keeps to the model revisions that it began with."""
+    stored = manifest.read_manifest(folder)
+    revisions = stored.revisions if stored else {}
+    if stored and stored.templates != fingerprint():
+        log.warning("%s was begun with other templates. Its finished results stay.", folder.url)
+    return manifest.Manifest(
+        settings=settings.identity(),
+        templates=fingerprint(),
+        revisions=find_revisions(settings.pinned(revisions)) if find else revisions,
+        packages={name: version(name) for name in PACKAGES},
+    )
+
+
+def _check_folder(folder: Folder) -> None:
+    try:
+        if folder.fs.isfile(folder.root):
+            raise UsageError(f"The output {folder.url} is a file. Give a folder.")
+        names = set(folder.names(""))
+    except Exception as error:
+        if isinstance(error, UsageError):
+            raise
+        raise UsageError(f"The output folder {folder.url} cannot be opened: {error}.") from None
+    if SNAPSHOT not in names and (clashes := names & TAKEN):
+        raise UsageError(
+            f"{folder.url} holds {', '.join(sorted(clashes))}, which a run would write over. "
+            "Give a new or empty folder as --output."
+        )

@@ -1,0 +1,79 @@
+"""Optimize one prompt in this process, without Beam or an output folder."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from PIL import Image
+
+from genpilot.configs.settings import Settings
+from genpilot.models.loading import OpenModels
+from genpilot.models.loading import open_models as real_models
+from genpilot.models.preflight import check_hardware, find_revisions
+from genpilot.ports import Picture, UsageError
+from genpilot.records import Result, SearchState, Work
+from genpilot.search.optimize import optimize
+
+OnStep = Callable[[SearchState], None]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`images` has `before`, and `after` if the prompt was improved."""
+
+    optimized_prompt: str
+    result: Result
+    images: dict[str, Image.Image]
+    state: SearchState
+
+
+class MemoryJournal:
+    """A journal that lasts as long as the process, and tells of each checkpoint."""
+
+    def __init__(self, on_step: OnStep | None = None) -> None:
+        self.pictures: dict[str, Picture] = {}
+        self._on_step = on_step
+
+    async def save(self, work: Work, pictures: Iterable[Picture]) -> None:
+        self.pictures |= {picture.name: picture for picture in pictures}
+        if self._on_step and isinstance(work, SearchState):
+            self._on_step(work)
+
+    async def picture(self, name: str) -> Picture:
+        return self.pictures[name]
+
+
+def try_prompt(
+    prompt: str,
+    settings: Settings,
+    *,
+    on_step: OnStep | None = None,
+    open_models: OpenModels = real_models,
+) -> Trial:
+    """`on_step` sees the state after the diagnosis, after each round, and at the end."""
+    if not prompt.strip():
+        raise UsageError("The prompt is empty.")
+    if open_models is real_models:
+        check_hardware(settings)
+        find_revisions(settings)
+    state, journal = SearchState(prompt=prompt), MemoryJournal(on_step)
+
+    async def search() -> None:
+        async with open_models(settings) as models:
+            await optimize(state, settings, models, journal)
+
+    # A notebook's own thread has an event loop running already.
+    pool = ThreadPoolExecutor(1)
+    try:
+        pool.submit(asyncio.run, search()).result()
+    finally:
+        pool.shutdown(wait=False)
+    assert state.result
+    kept = [image for image in state.result.images if image.kind in ("before", "after")]
+    return Trial(
+        state.candidates[state.result.candidate].text,
+        state.result,
+        {image.kind: journal.pictures[image.name].open() for image in kept},
+        state,
+    )

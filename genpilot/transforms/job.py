@@ -1,0 +1,37 @@
+"""All that a worker is told about a job. It is pickled into the graph, so it holds no secret."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from genpilot.configs.settings import Settings
+from genpilot.io.manifest import Manifest
+from genpilot.io.storage import Folder
+from genpilot.io.tables import TABLES, Table
+from genpilot.models.loading import OpenModels, open_models
+from genpilot.ports import Journal, Models
+from genpilot.records import SearchState, Work
+from genpilot.search.optimize import optimize
+
+
+@dataclass(frozen=True)
+class Job:
+    """Get one from `genpilot.prepare`. A subclass can do other work with the same guarantees."""
+
+    output: str
+    settings: Settings
+    manifest: Manifest
+    open_models: OpenModels = open_models
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    state_type: ClassVar[type[Work]] = SearchState
+    tables: ClassVar[Mapping[str, Table]] = TABLES
+
+    @property
+    def folder(self) -> Folder:
+        return Folder(self.output)
+
+    async def work(self, state: Any, models: Models, journal: Journal) -> None:
+        """Carry one prompt's state to its end, saving it as it goes."""
+        await optimize(state, self.settings, models, journal)

@@ -1,0 +1,109 @@
+"""The three stages. Only shard names are shuffled; images stay in the journal until written."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+from apache_beam.transforms.window import GlobalWindows
+
+from genpilot.io.shards import Shard, commit, read_shard
+from genpilot.transforms.job import Job
+from genpilot.transforms.runtime import Outcome, Runtime, storage_faults
+
+
+class ReadShards(beam.PTransform):
+    """The root of the pipeline: the named shards of the job's folder, spread over the workers."""
+
+    def __init__(self, job: Job, shards: Sequence[str]) -> None:
+        super().__init__()
+        self._job, self._shards = job, shards
+
+    def expand(self, pipeline: Any) -> Any:
+        return (
+            pipeline
+            | beam.Create(self._shards, reshuffle=False).with_output_types(str)
+            | beam.Reshuffle()
+            | beam.Map(read_prompts, self._job)
+        )
+
+
+class OptimizePrompts(beam.PTransform):
+    """Run each prompt's loop to its end, and pass each shard on once its prompts are finished."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def expand(self, shards: Any) -> Any:
+        return shards | beam.ParDo(_Optimize(self._job))
+
+
+class WriteResults(beam.PTransform):
+    """Commit each finished shard's tables, and emit its name."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def expand(self, shards: Any) -> Any:
+        return shards | beam.Map(write_results, self._job)
+
+
+def read_prompts(name: str, job: Job) -> Shard:
+    with storage_faults(job):
+        return read_shard(job.folder, name)
+
+
+def write_results(shard: Shard, job: Job) -> str:
+    with storage_faults(job):
+        commit(job.folder, shard, job.state_type, job.tables)
+    return shard.name
+
+
+class _Optimize(beam.DoFn):
+    """Takes the next shard as soon as the last one's prompts have all started."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._runtime: Runtime | None = None
+        self._running: list[Future[Outcome]] = []
+
+    def setup(self) -> None:
+        self._runtime = Runtime.acquire(self._job)
+
+    def process(self, shard: Shard) -> Iterator[Shard]:
+        assert self._runtime
+        started, ended = self._runtime.submit(shard)
+        self._running.append(ended)
+        while not started.done() and ended in self._running:
+            yield from self._next_finished(started)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        while self._running:
+            yield from map(GlobalWindows.windowed_value, self._next_finished())
+
+    def teardown(self) -> None:
+        for future in self._running:
+            future.cancel()
+        if self._runtime:
+            self._runtime.release()
+            self._runtime = None
+
+    def _next_finished(self, *others: Future[Any]) -> Iterator[Shard]:
+        wait([*self._running, *others], return_when=FIRST_COMPLETED)
+        for future in [future for future in self._running if future.done()]:
+            self._running.remove(future)
+            with storage_faults(self._job):
+                outcome = future.result()
+            # Beam loses counts that are made off its own thread.
+            counts = {
+                "prompts": outcome.prompts,
+                "failures": outcome.failures,
+                "images": outcome.cost.images,
+                "tokens": outcome.cost.tokens,
+            }
+            for name, count in counts.items():
+                Metrics.counter("genpilot", name).inc(count)
+            yield outcome.shard
