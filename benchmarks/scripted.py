@@ -1,0 +1,138 @@
+"""Stand-in models that follow a script, for tests and for benchmarks of the machinery.
+
+The generator writes its text and seed into the pixels, and the agent reads them back. Each
+sentence of a prompt is a segment. One that holds FAULT is drawn wrong until it holds FIX too.
+"""
+
+import json
+import math
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from random import Random
+
+from PIL import Image
+
+from genpilot.configs.settings import SEATS, Settings
+from genpilot.ports import ChatReply, ChatRequest, Models, Picture, Sample
+from genpilot.records import Usage
+
+FAULT, FIX = "tricky", "plainly"
+FILLERS = ("softly", "gently", "calmly", "neatly", "quietly", "sharply", "boldly", "warmly")
+DETAILS = ("visible", "whole", "sharp")
+SIDE = 64
+
+
+def paint(text: str, seed: int) -> Picture:
+    data = json.dumps([text, seed]).encode().ljust(SIDE * SIDE * 3)
+    return Picture.of(Image.frombytes("RGB", (SIDE, SIDE), data))
+
+
+@lru_cache(1024)
+def painted(picture: Picture) -> tuple[str, int]:
+    data = picture.open().tobytes()
+    return tuple(json.loads(data)) if data.startswith(b"[") else ("", 0)
+
+
+def sentences(text: str) -> list[str]:
+    return re.split(r"(?<=\.) ", text.strip())
+
+
+def subject(sentence: str) -> str:
+    """A sentence is about its third word, as in "A tricky kite flies"."""
+    return re.findall(r"\w+", sentence)[:3][-1]
+
+
+def faithful(text: str, seed: int, question: str) -> float:
+    about = [sentence for sentence in sentences(text) if f" {subject(sentence)} " in question]
+    wrong = any(FAULT in sentence and FIX not in sentence for sentence in about)
+    return (0.05 if wrong and DETAILS[0] in question else 0.93) + Random(seed).uniform(0, 0.04)
+
+
+def embellish(piece: str, random: Random) -> str:
+    words = random.sample(FILLERS, 2) + [FIX] * (random.random() < 0.6)
+    return f"{piece.rstrip('.')}, {' '.join(words)}."
+
+
+def field_of(turn: str, name: str) -> str:
+    return json.loads(re.findall(rf'^{name}: (".*")$', turn, re.MULTILINE)[-1])
+
+
+@dataclass
+class Script:
+    """Both models. `requests` and `drawn` list what they were asked, if `keeps_log`."""
+
+    p_yes: Callable[[str, int, str], float] = faithful
+    propose: Callable[[str, Random], str] = embellish
+    questions: int = 1
+    word_limit: int = 1_000
+    seeded: bool = True
+    keeps_log: bool = True
+    requests: list[ChatRequest] = field(default_factory=list)
+    drawn: list[tuple[str, int]] = field(default_factory=list)
+
+    def models(self) -> Models:
+        return Models(self, dict.fromkeys(SEATS, self))
+
+    @asynccontextmanager
+    async def open(self, settings: Settings) -> AsyncIterator[Models]:
+        yield self.models()
+
+    def overflow(self, text: str) -> int:
+        return max(0, len(text.split()) - self.word_limit)
+
+    async def draw(self, text: str, seed: int) -> Picture:
+        self.drawn += [(text, seed)] * self.keeps_log
+        return paint(text, seed)
+
+    async def complete(self, request: ChatRequest) -> ChatReply:
+        return self.reply(request)
+
+    def reply(self, request: ChatRequest) -> ChatReply:
+        self.requests += [request] * self.keeps_log
+        samples = tuple(self.sample(request, index) for index in range(request.samples))
+        return ChatReply(samples, Usage(input_tokens=100, cached_tokens=60, output_tokens=5))
+
+    def sample(self, request: ChatRequest, index: int) -> Sample:
+        turn = request.turns[-1]
+        if request.role not in ("answer", "guard"):
+            said = self.say(request, turn, Random(f"{request.seed} {index}"))
+            return Sample(said if isinstance(said, str) else json.dumps(said))
+        p_yes = self.p_yes(*painted(request.picture), turn) if request.picture else 0.99
+        odds = ((" Yes", math.log(p_yes)), ("no", math.log(1 - p_yes)))
+        return Sample("Yes" if p_yes > 0.5 else "No", first_token=odds if request.logprobs else ())
+
+    def say(self, request: ChatRequest, turn: str, random: Random) -> object:
+        match request.role:
+            case "decompose":
+                pieces = sentences(field_of(turn, "Prompt"))[:8]
+                return {"segments": pieces, "objects": list(map(subject, pieces))}
+            case "question":
+                asked = [
+                    {"question": f"Is the {subject(sentence)} {detail}?", "aspect": "attribute"}
+                    for sentence in sentences(field_of(turn, "Text"))
+                    for detail in DETAILS[: self.questions]
+                ]
+                return {"questions": asked[:6]}
+            case "compare":
+                return {"differences": []}
+            case "integrate":
+                label = {"explanation": "It is not there.", "pattern": "omission", "same_as": 0}
+                return {"errors": [label] * turn.count(" No, by the ")}
+            case "refine" | "rewrite":
+                return {"text": self.propose(field_of(turn, "Text"), random)}
+            case "merge":
+                old, new = field_of(turn, "Old"), field_of(turn, "New")
+                return {"text": field_of(turn, "Prompt").replace(old, new)}
+            case "rate":
+                return {
+                    "attribute": max(1, 5 - 2 * turn.count('" no')),
+                    "relation": 5,
+                    "background": 5,
+                }
+            case "summarize":
+                return {"summary": f"Checked, {turn.splitlines()[-1][:150]}"}
+            case _:
+                return "A scene with some things in it."

@@ -1,0 +1,85 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from genpilot.search.guard import changes
+
+OBJECTS = ["cats", "cat", "dog", "vase", "cups", "table", "street", "cars", "sign", "猫", "chat"]
+
+
+@pytest.mark.parametrize(
+    ("original", "rewrite"),
+    [
+        ("please draw 2 cats, thanks", "two cats"),
+        ("a pair of cups", "exactly 2 cups on a plain surface"),
+        ("twenty-one cats", "21 cats"),
+        ("one grey cat", "a gray cat, sharp focus"),
+        ("3 x cat", "three cats"),
+        ("a vase in pink and cups that are white", "white cups and a pink vase"),
+        ("a cat under a table", "a table above a cat"),
+        ("a cat to the left of a dog", "a dog to the right of a cat"),
+        ("a cat next to a dog", "a dog beside a cat"),
+        ("A table. Under it, a cat.", "a cat beneath a table"),
+        ("a street without cars", "an empty street, no cars"),
+        ("a cat", "a cat, no other animals"),
+        ('a sign saying "OPEN"', 'a large sign that reads "OPEN"'),
+        ("a cat in Paris", "Paris, with a cat"),
+        ("{product} on a table --ar 16:9", "a close view of {product} on a table --ar 16:9"),
+        ("(cat:1.2) <lora:x:0.8>", "a photo, (cat:1.2) <lora:x:0.8>"),
+        ("两只猫在桌子上", "桌子上有2只猫"),
+        ("the cat's vase and the dog's cups", "the dog's cups and the cat's vase"),
+    ],
+)
+def test_a_faithful_rewrite_passes(original, rewrite):
+    assert list(changes(original, rewrite, OBJECTS)) == []
+
+
+@pytest.mark.parametrize(
+    ("original", "rewrite", "kind"),
+    [
+        ("two cats", "three cats", "number"),
+        ("two cats", "a cat", "number"),
+        ("two cats", "cats", "number"),
+        ("a cat", "cats", "number"),
+        ("two cats", "two cats and a cat", "number"),
+        ("2 cats and 3 cups", "3 cats and 2 cups", "number"),
+        ("两只猫", "三只猫", "number"),
+        ("a black cat", "a cat", "colour"),
+        ("a cat", "a black cat", "colour"),
+        ("a black cat and a white dog", "a white cat and a black dog", "colour"),
+        ("a cat and a dog", "a cat", "object"),
+        ("a cat", "a tiger", "object"),
+        ("un chat sur une table", "a cat on a table", "object"),
+        ("a cat painted by Monet", "a painted cat", "name"),
+        ("a street without cars", "a street with cars", "negation"),
+        ("a street with cars", "a street with no cars", "negation"),
+        ("a cat that isn't sleeping", "a sleeping cat", "negation"),
+        ("a cat under a table", "a cat above a table", "relation"),
+        ("a cat under a table", "a table under a cat", "relation"),
+        ("a cat behind a dog", "a cat and a dog", "relation"),
+        ("a cat left of a dog", "a cat right of a dog", "relation"),
+        ("a cat on the left", "a cat on the right", "relation"),
+        ("a cat and a dog", "a cat above a dog", "relation"),
+        ('a sign saying "OPEN"', 'a sign saying "Open"', "quotation"),
+        ("a sign saying 'go home'", "a sign", "quotation"),
+        ("{product} on a table", "a product on a table", "syntax"),
+        ("a cat <lora:x:0.8>", "a cat <lora:x:0.9>", "syntax"),
+        ("a (fluffy:1.2) cat", "a fluffy cat", "syntax"),
+        ("a cat --ar 16:9", "a cat", "syntax"),
+        ("a cat --ar 16:9", "a cat --ar 16:9 sharp focus", "syntax"),
+        ("一只猫", "one cat 猫", "language"),
+        ("a cat", "Here is the revised prompt: a cat", "chatter"),
+        ("a cat", "Sure! a cat", "chatter"),
+        ("a cat and a dog", "a cat and a dog, the dog is not present", "chatter"),
+    ],
+)
+def test_a_change_of_meaning_is_named(original, rewrite, kind):
+    assert next(changes(original, rewrite, OBJECTS)).startswith(kind)
+
+
+WORDS = "a two 3 red blue cat cats dog no left of above it and , . ' \" { } -- ½ 猫 couple".split()
+
+
+@given(st.lists(st.sampled_from(WORDS)).map(" ".join) | st.text())
+def test_a_text_never_differs_from_itself(text):
+    assert list(changes(text, text, [*OBJECTS, text])) == []

@@ -1,0 +1,101 @@
+"""Ways to run the product on scripted models, and checks that hold for every output folder."""
+
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import genpilot
+from benchmarks.scripted import Script
+from genpilot.pipeline.single import MemoryJournal
+from genpilot.records import SearchState
+from genpilot.search.optimize import optimize
+
+ROOT = Path(__file__).parents[1]
+GOOD = "A calm lake lies below the snowy mountains at dawn."
+FAULTY = "A tricky kite flies high in the windy autumn sky."
+TWO_FAULTS = f"{FAULTY} {GOOD} A tricky horse grazes in the tall grass of a field."
+SCRIPTED = {"generator.model": "scripted", "agent.model": "scripted"}
+
+
+def settings(*presets, **values):
+    """Keywords stand for settings, with `__` for the dot."""
+    named = {key.replace("__", "."): value for key, value in values.items()}
+    return genpilot.load_settings(presets, SCRIPTED | named)
+
+
+def search(prompt, script=None, *presets, **values):
+    state = SearchState(prompt=prompt)
+    models = (script or Script()).models()
+    asyncio.run(optimize(state, settings(*presets, **values), models, MemoryJournal()))
+    return state
+
+
+def returned(state):
+    return state.candidates[state.result.candidate].text
+
+
+def prompts(count):
+    """Distinct prompts, of which every other one is faulty."""
+    return [f"{(FAULTY, GOOD)[n % 2][:-1]}, take t{n}." for n in range(count)]
+
+
+def catalog(folder, texts, **columns):
+    path = Path(folder) / "prompts.parquet"
+    pq.write_table(pa.table({"prompt": pa.array(texts, pa.string()), **columns}), path)
+    return path
+
+
+def run(folder, texts, script=None, *presets, limit=None, **values):
+    """Run a catalog through Beam into `folder`/out."""
+    return genpilot.run(
+        catalog(folder, texts),
+        Path(folder) / "out",
+        settings(*presets, **values),
+        limit=limit,
+        open_models=(script or Script()).open,
+    )
+
+
+def rows(out, table):
+    """A table as a user reads it, with a plain glob."""
+    query = duckdb.connect().sql("FROM read_parquet(?)", params=[f"{out}/{table}/*.parquet"])
+    return query.to_arrow_table().to_pylist()
+
+
+def assert_consistent(out, texts):
+    """Exactly one result for each prompt, and every table agrees with it."""
+    results = rows(out, "results")
+    assert sorted(result["prompt"] for result in results) == sorted(set(texts))
+    candidates, scores, images = (rows(out, name) for name in ("candidates", "scores", "images"))
+    text = {(row["key"], row["candidate"]): row["text"] for row in candidates}
+    drawn = {(row["key"], row["candidate"], row["seed"]): row["image_id"] for row in scores}
+    assert (len(text), len(drawn)) == (len(candidates), len(scores))
+    for result in results:
+        key = result["key"]
+        assert text[key, result["candidate"]] == result["optimized_prompt"]
+        assert sum(row["key"] == key for row in scores) == result["images"]
+        kinds = [row["kind"] for row in images if row["key"] == key]
+        assert kinds == ["before", "after"][: 1 + (result["status"] == "improved")]
+    assert all(drawn[r["key"], r["candidate"], r["seed"]] == r["image_id"] for r in images)
+    assert all((row["key"], row["candidate"]) in text for row in rows(out, "memory") + scores)
+    assert {row["key"] for row in rows(out, "errors")} <= {result["key"] for result in results}
+    assert not list(Path(out).glob("_journal/*"))
+
+
+def on_server(url):
+    """Flags that put both models on a scripted server."""
+    values = SCRIPTED | {"agent.base_url": url, "generator.base_url": url}
+    return [f"--set={key}={value}" for key, value in values.items()]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "genpilot", *map(str, arguments)]
+
+
+def cli(*arguments, **options):
+    return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
