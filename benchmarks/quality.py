@@ -50,7 +50,7 @@ ARMS: dict[str, tuple[list[str], dict[str, Any]]] = {
 
 @dataclass(frozen=True)
 class Outcome:
-    """`before` and `after` count the right images among the unseen seeds."""
+    """`before`, `after` and `as_caption` count the right images among the unseen seeds."""
 
     prompt: str
     optimized_prompt: str
@@ -59,6 +59,7 @@ class Outcome:
     rounds: int
     before: int
     after: int
+    as_caption: int
     chosen_image_right: bool
     search_images: int
     confirmation_images: int
@@ -89,6 +90,7 @@ async def measure(request: Request, settings: Settings, models: Models) -> Outco
         rounds=state.rounds,
         before=await right(request.prompt),
         after=await right(text),
+        as_caption=await right(request.caption),
         chosen_image_right=bool(chosen and request.is_met_by(chosen.open())),
         search_images=state.cost.images - confirming,
         confirmation_images=confirming,

@@ -62,6 +62,7 @@ def _notes(arms: dict[str, Rows], seeds: int) -> list[str]:
         fine = [row for row in rows if row["before"] >= seeds - 1]
         notes += [
             f"The default closes {(after - before) / (1 - before):.0%} of the distance to 1.",
+            f"Training captions give {cell([row['as_caption'] / seeds for row in rows], '.2f')}.",
             f"It left {len(left)} prompts alone, for at most {max(left, default=0)} images each.",
             f"It searched {sum(row['rounds'] > 0 for row in fine)} of the {len(fine)} prompts "
             f"that were right on at least {seeds - 1} seeds.",

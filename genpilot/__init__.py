@@ -7,6 +7,7 @@ from genpilot.configs.load import load_settings
 from genpilot.ports import GenPilotError, JobError, UsageError
 
 if TYPE_CHECKING:
+    from genpilot.pipeline.evaluate import evaluate
     from genpilot.pipeline.launch import estimate, run
     from genpilot.pipeline.prepare import prepare
     from genpilot.pipeline.single import try_prompt
@@ -16,6 +17,7 @@ __all__ = [
     "JobError",
     "UsageError",
     "estimate",
+    "evaluate",
     "load_settings",
     "prepare",
     "run",
@@ -23,7 +25,13 @@ __all__ = [
 ]
 
 # Beam takes seconds to import, so these are loaded when they are first used.
-_MODULES = {"estimate": "launch", "run": "launch", "prepare": "prepare", "try_prompt": "single"}
+_MODULES = {
+    "estimate": "launch",
+    "evaluate": "evaluate",
+    "run": "launch",
+    "prepare": "prepare",
+    "try_prompt": "single",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -42,6 +42,14 @@ class Question(Record, frozen=True):
     aspect: Aspect
 
 
+class Finding(Record, frozen=True):
+    """One branch's report of an error, before the two are integrated (equations 2 to 4)."""
+
+    question: Question
+    explanation: str
+    branch: Literal["questions", "caption"]
+
+
 class Error(Record, frozen=True):
     """Something that the original prompt's images get wrong, and the question that detects it."""
 
@@ -182,6 +190,7 @@ class SearchState(Work):
     objects: list[str] = []
     questions: list[Question] = []
     caption: str | None = None
+    findings: list[Finding] = []
     errors: list[Error] = []
     candidates: list[Candidate] = []
     scores: list[Score] = []
@@ -222,3 +231,44 @@ class SearchState(Work):
 
 def values(scores: Iterable[Score]) -> Iterator[float]:
     return (score.value for score in scores if score.value is not None)
+
+
+Benchmark = Literal["own", "dpg", "geneval"]
+Side = Literal["original", "optimized"]
+OVERALL = "average"
+
+
+class BenchmarkQuestion(Record, frozen=True):
+    """`parents` are the places, in the same list, of the questions that it depends on."""
+
+    text: str
+    category: str
+    parents: tuple[int, ...] = ()
+
+
+class Task(Record, frozen=True):
+    """One prompt to evaluate. A shard holds its JSON where a search's shard holds the prompt."""
+
+    benchmark: Benchmark
+    prompt: str
+    optimized_prompt: str
+    questions: tuple[BenchmarkQuestion, ...]
+
+
+class Tile(Record, frozen=True):
+    """One evaluated image. A filtered one has no name and no answers."""
+
+    side: Side
+    index: int
+    seed: int
+    image: str | None
+    answers: tuple[float, ...]
+
+
+class EvaluationState(Work):
+    tiles: list[Tile] = []
+    rates: dict[Side, dict[str, float]] = {}  # From 0 to 1, by category and for OVERALL.
+
+    @property
+    def task(self) -> Task:
+        return Task.model_validate_json(self.prompt)

@@ -40,6 +40,12 @@ class Request:
     relation: str | None
     plain: bool
 
+    @property
+    def caption(self) -> str:
+        """The request as the model's training captions would word it."""
+        joint = {None: "and", "left": "to the left of", "right": "to the right of"}
+        return f" {joint.get(self.relation, self.relation)} ".join(map(format, self.groups))
+
     def is_met_by(self, image: Image.Image) -> bool:
         figures = read_figures(image)
         if inventory(figures) != Counter({(g.colour, g.shape): g.count for g in self.groups}):

@@ -96,6 +96,10 @@ class Summary(Strict, frozen=True):
     summary: Sentence
 
 
+class Grade(Strict, frozen=True):
+    rating: Rating
+
+
 DECOMPOSE = Role("decompose", "agent", Decomposition, 150)
 QUESTION = Role("question", "agent", Checks, 450)
 ANSWER = Role("answer", "judge", str, 1)
@@ -110,6 +114,8 @@ RATE = Role("rate", "judge", Ratings, 50)
 SUMMARIZE = Role("summarize", "agent", Summary, 120)
 REWRITE = Role("rewrite", "refiner", Rewrite, 100)
 INSTRUCT = Role("instruct", "refiner", str, 100)
+ELABORATE = Role("elaborate", "agent", str, 250)
+GRADE = Role("grade", "agent", Grade, 20)
 
 
 def integrate(findings: int) -> Role[Labels]:

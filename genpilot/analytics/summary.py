@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from genpilot.analytics.queries import open_run, sql
+from genpilot.io.database import Database
 from genpilot.io.progress import Progress, in_journal
 from genpilot.io.shards import committed
 from genpilot.io.storage import Folder
@@ -42,15 +43,19 @@ class Summary:
 
 def summarize(folder: Folder) -> Summary:
     with open_run(folder) as database:
-        statuses = database.sql(sql("statuses")).fetchall()
-        counts = {status: rows for status, rows, _ in statuses}
-        usage = database.sql(sql("usage")).to_arrow_table().to_pylist()
-        return Summary(
-            output=folder.url,
-            rows={status: counts[status] for status in STATUSES if status in counts},
-            remaining=sum(n for status, _, n in statuses if status in ("failed", "pending")),
-            examples=[Rewrite(*row) for row in database.sql(sql("examples")).fetchall()],
-            failures=[Failures(*row) for row in database.sql(sql("open_failures")).fetchall()],
-            usage={row["role"]: Usage.model_validate(row, extra="ignore") for row in usage},
-            under_way=in_journal(folder, without=committed(folder)),
-        )
+        return summary_of(database, folder)
+
+
+def summary_of(database: Database, folder: Folder) -> Summary:
+    statuses = database.sql(sql("statuses")).fetchall()
+    counts = {status: rows for status, rows, _ in statuses}
+    usage = database.sql(sql("usage")).to_arrow_table().to_pylist()
+    return Summary(
+        output=folder.url,
+        rows={status: counts[status] for status in STATUSES if status in counts},
+        remaining=sum(n for status, _, n in statuses if status in ("failed", "pending")),
+        examples=[Rewrite(*row) for row in database.sql(sql("examples")).fetchall()],
+        failures=[Failures(*row) for row in database.sql(sql("open_failures")).fetchall()],
+        usage={row["role"]: Usage.model_validate(row, extra="ignore") for row in usage},
+        under_way=in_journal(folder, without=committed(folder)),
+    )

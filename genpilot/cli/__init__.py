@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from genpilot.cli import run, status, trial
+from genpilot.cli import analyze, evaluate, export, preview, run, status, trial
 from genpilot.cli.terminal import errors, plain
 from genpilot.ports import GenPilotError, UsageError
 
@@ -22,8 +22,13 @@ app = typer.Typer(
 BEAM_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command("run", context_settings=BEAM_FLAGS)(run.run)
 app.command("try")(trial.try_)
+app.command("preview")(preview.preview)
 app.command("status")(status.status)
 app.command("report")(status.report)
+app.command("export")(export.export)
+app.command("evaluate", context_settings=BEAM_FLAGS)(evaluate.evaluate)
+app.command("compare")(evaluate.compare)
+app.command("analyze")(analyze.analyze)
 
 
 def main() -> None:

@@ -19,3 +19,12 @@ Values = Annotated[
 PromptColumn = Annotated[
     str | None, typer.Option(help="The column of prompts, if not prompt, text or caption.")
 ]
+Evaluation = Annotated[
+    str | None, typer.Option(metavar="ID", help="Which evaluation, if the folder has several.")
+]
+
+
+def first_positional(words: list[str]) -> tuple[str, list[str]]:
+    """Part a command's own argument from Beam's flags, which may come first as `--flag=value`."""
+    place = next((index for index, word in enumerate(words) if not word.startswith("-")), 0)
+    return words[place], [*words[:place], *words[place + 1 :]]

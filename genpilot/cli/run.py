@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from genpilot.cli.arguments import Catalog, Configs, PromptColumn, Values
+from genpilot.cli.arguments import Catalog, Configs, PromptColumn, Values, first_positional
 from genpilot.cli.status import show_summary
 from genpilot.cli.terminal import console, plain, progress_display
 from genpilot.configs.load import load_settings, parse_values
@@ -31,7 +31,7 @@ def run(
     settings = load_settings(configs or (), parse_values(values or ()))
     from genpilot.pipeline import launch
 
-    catalog, *flags = _catalog_first([catalog, *context.args])
+    catalog, flags = first_positional([catalog, *context.args])
     if dry_run:
         _show_estimate(
             launch.estimate(
@@ -59,12 +59,6 @@ def run(
     elif summary.remaining:
         console.print("Run the same command to try the rest again.")
         raise typer.Exit(1)
-
-
-def _catalog_first(words: list[str]) -> list[str]:
-    """Beam's flags may come before the catalog, as `--flag=value`."""
-    place = next((index for index, word in enumerate(words) if not word.startswith("-")), 0)
-    return [words[place], *words[:place], *words[place + 1 :]]
 
 
 def _show_estimate(estimate: "Estimate") -> None:

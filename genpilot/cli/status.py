@@ -1,6 +1,6 @@
 """`genpilot status` and `genpilot report`, and the summary that they share with `run`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.table import Table
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from genpilot.analytics.summary import Summary
 
 FILES = {
+    "report.html": "open this first",
     "catalog.parquet": "your catalog, with the optimized prompts",
     "stats/": "error patterns and other statistics",
     "images/": "before and after, beside the other tables",
@@ -29,13 +30,19 @@ def status(folder: RunFolder) -> None:
     raise typer.Exit(1 if summary.remaining else 0)
 
 
-def report(folder: RunFolder) -> None:
-    """Write catalog.parquet and the statistics from a run's tables."""
+def report(
+    folder: RunFolder,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Also write the statistics by this catalog column."),
+    ] = None,
+) -> None:
+    """Write catalog.parquet, the statistics and report.html from a run's tables."""
     from genpilot.analytics.aggregate import aggregate
     from genpilot.analytics.summary import summarize
     from genpilot.io.storage import Folder
 
-    aggregate(Folder(folder))
+    aggregate(Folder(folder), by or ())
     summary = summarize(Folder(folder))
     show_summary(summary, files=True)
     raise typer.Exit(1 if summary.remaining else 0)

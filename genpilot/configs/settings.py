@@ -23,6 +23,7 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 
 MAX_PROMPT_LENGTH = 8_000
 MAX_SEGMENTS = 8
+EVALUATION_SEEDS = 4  # As GenEval and DPG-Bench both take.
 
 # Marks a setting that decides how work is done, not what comes of it: it may change on a resume.
 OPERATIONAL = object()
@@ -116,7 +117,7 @@ class SearchSettings(Section, frozen=True):
     candidates: PositiveInt = 6
     clusters: PositiveInt = 3
     samples: PositiveInt = 2
-    rounds: PositiveInt = 4
+    rounds: PositiveInt = 3
     patience: PositiveInt = 2
     race: bool = True
     clustering: bool = True

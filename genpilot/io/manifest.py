@@ -36,6 +36,12 @@ def read_manifest(folder: Folder) -> Manifest | None:
         raise UsageError(f"{folder.url}/{MANIFEST} is damaged, or is not GenPilot's.") from None
 
 
+def require_manifest(folder: Folder) -> Manifest:
+    if manifest := read_manifest(folder):
+        return manifest
+    raise UsageError(f"{folder.url} holds no finished work of 'genpilot run'.")
+
+
 def claim(folder: Folder, manifest: Manifest) -> None:
     """Tie the folder to these settings, or raise `UsageError` if it is tied to others."""
     if not folder.exists(MANIFEST):

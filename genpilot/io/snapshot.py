@@ -10,9 +10,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from genpilot.io.catalog import Catalog
+from genpilot.io.storage import Folder
+from genpilot.ports import UsageError
 from genpilot.records import key_of
 
 SNAPSHOT = "_catalog.parquet"
+
+
+def require_snapshot(folder: Folder) -> None:
+    if not folder.exists(SNAPSHOT):
+        raise UsageError(f"{folder.url} is not an output folder of 'genpilot run'.")
+
+
+def open_snapshot(folder: Folder) -> pq.ParquetFile:
+    require_snapshot(folder)
+    return pq.ParquetFile(folder.path(SNAPSHOT), filesystem=folder.fs, pre_buffer=False)
 
 
 def write_snapshot(catalog: Catalog, limit: int | None, path: Path) -> None:
@@ -27,7 +39,7 @@ def write_snapshot(catalog: Catalog, limit: int | None, path: Path) -> None:
     start = 0
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for batch in catalog.batches():
-            prompts = batch[catalog.prompt_column].cast(pa.string()).to_pylist()
+            prompts = catalog.prompts(batch)
             rows = range(start, start := start + len(batch))
             values = [
                 list(rows),

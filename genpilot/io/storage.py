@@ -24,7 +24,8 @@ STALE_SECONDS = 24 * 3_600
 class Folder:
     """Paths are relative, with slashes. Content is bytes, or a function that writes a file."""
 
-    def __init__(self, url: str | Path) -> None:
+    def __init__(self, url: str | Path, staging: str = STAGING) -> None:
+        self._staging = staging
         self.url = str(url).rstrip("/") or "/"
         try:
             # A cached listing would hide what other workers have written since.
@@ -37,6 +38,11 @@ class Folder:
 
     def __truediv__(self, path: str) -> "Folder":
         return Folder(f"{self.url}/{path}")
+
+    @property
+    def absolute(self) -> str:
+        """The folder's URL for a worker, whose working directory may be another."""
+        return str(self.root) if self.local else self.url
 
     def path(self, path: str) -> str:
         return f"{self.root}/{path}".rstrip("/")
@@ -79,16 +85,15 @@ class Folder:
 
     def clear_staging(self) -> None:
         """Delete what killed writers left behind. A newer file may still be in use."""
-        for name in self.names(STAGING) if self.local else ():
+        for staged in Path(self.path(STAGING)).glob(".*.tmp") if self.local else ():
             with suppress(FileNotFoundError):
-                staged = Path(self.path(f"{STAGING}/{name}"))
                 if time.time() - staged.stat().st_mtime > STALE_SECONDS:
                     staged.unlink()
 
     def _publish(self, path: str, content: Content, exclusive: bool) -> None:
         # The bytes are finished first: an upload that an error interrupts is still committed.
-        staging = Path(self.path(STAGING) if self.local else tempfile.gettempdir())
-        staged, target = staging / f"{uuid.uuid4().hex}.tmp", self.path(path)
+        staging = Path(self.path(self._staging) if self.local else tempfile.gettempdir())
+        staged, target = staging / f".{uuid.uuid4().hex}.tmp", self.path(path)
         staging.mkdir(parents=True, exist_ok=True)
         try:
             with staged.open("xb") as file:
@@ -103,3 +108,21 @@ class Folder:
             (os.link if exclusive else os.replace)(staged, target)
         finally:
             staged.unlink(missing_ok=True)
+
+
+def new_folder(url: str) -> Folder:
+    """A folder for an export. Files left in it by an earlier one would pass for part of this."""
+    folder = Folder(url)
+    if folder.fs.isfile(folder.root) or folder.names(""):
+        raise UsageError(f"{url} is not empty. Give a new folder, or remove this one.")
+    return folder
+
+
+def write_file(url: str, content: Content) -> None:
+    """Write a file that lies outside an output folder. A failure leaves any earlier one whole."""
+    parent, _, name = url.rpartition("/")
+    folder = Folder(parent or ("/" if url.startswith("/") else "."), staging="")
+    try:
+        folder.replace(name, content)
+    except OSError as error:
+        raise UsageError(f"{url} cannot be written: {error.strerror or error}.") from None

@@ -56,7 +56,9 @@ def _results(state: SearchState, _: ReadImage) -> Iterator[Row]:
     assert result
     yield {
         **result.model_dump(),
-        **state.model_dump(include={"prompt", "overflow", "segments", "questions", "caption"}),
+        **state.model_dump(
+            include={"prompt", "overflow", "segments", "questions", "caption", "findings"}
+        ),
         "optimized_prompt": state.candidates[result.candidate].text,
         "confirmed": bool(result.confirmation and result.confirmation.passed),
         "rounds": state.rounds,
@@ -159,6 +161,7 @@ TABLES = {
             "segments": pa.list_(pa.struct({"text": TEXT, "start": INT, "end": INT})),
             "questions": pa.list_(pa.struct({"text": TEXT, "segment": INT, "aspect": TEXT})),
             "caption": TEXT,
+            "findings": pa.list_(pa.struct({"branch": TEXT, "explanation": TEXT})),
             "images": INT,
             "tokens": INT,
             "usage": USAGE,

@@ -46,8 +46,11 @@ class Batcher(Generic[Item, Output]):
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._idle = len(replicas)
-        for replica in replicas:
-            threading.Thread(target=self._serve, args=(replica,), daemon=True).start()
+        self._threads = [
+            threading.Thread(target=self._serve, args=[r], daemon=True) for r in replicas
+        ]
+        for thread in self._threads:
+            thread.start()
 
     async def submit(self, item: Item) -> Output:
         call = _Call[Item, Output](item)
@@ -60,6 +63,9 @@ class Batcher(Generic[Item, Output]):
         self._closed.set()
         with self._changed:
             self._changed.notify_all()
+        # torch aborts a process that exits while a thread is still letting go of a model.
+        for thread in self._threads:
+            thread.join(10)
 
     def _serve(self, replica: Callable[[list[Item]], Sequence[Output]]) -> None:
         while not self._closed.is_set():

@@ -1,7 +1,7 @@
 """Open the back ends that the settings name. Each is imported only if it is used."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -39,58 +39,59 @@ def place(settings: Settings, gpus: int) -> Placement:
 
 @asynccontextmanager
 async def open_models(settings: Settings) -> AsyncIterator[Models]:
-    check_hardware(settings)
-    remote = all(model.base_url for model in settings.models().values())
-    placement = place(settings, 0 if remote else gpu_count())
+    async with open_named(settings, settings.models()) as opened:
+        agents = {seat: opened.get(seat, opened["agent"]) for seat in SEATS}
+        yield Models(opened["generator"], agents)
+
+
+@asynccontextmanager
+async def open_named(settings: Settings, names: Collection[str]) -> AsyncIterator[dict[str, Any]]:
+    """Open some of `settings.models()`. Those that are alike are loaded once."""
+    models = {name: model for name, model in settings.models().items() if name in names}
+    check_hardware(models)
+    placement = place(settings, 0 if all(m.base_url for m in models.values()) else gpu_count())
     async with AsyncExitStack() as stack:
-
-        async def own(model: Any) -> Any:
-            return await stack.enter_async_context(aclosing(model))
-
+        # A server measures the free memory as it starts, so servers go first, one at a time.
         servers: dict[str, VllmServer] = {}
+        for model in models.values():
+            if (
+                isinstance(model, AgentSettings)
+                and served_here(model)
+                and model.model not in servers
+            ):
+                gpus, share = model.gpus or placement.agents, model.gpu_share or placement.share
+                server = await stack.enter_async_context(aclosing(VllmServer(model, gpus, share)))
+                servers[model.model] = server
+                await server.ready()
         opened: dict[str, Any] = {}
-        for name, model in settings.models().items():
-            if isinstance(model, AgentSettings) and served_here(model):
-                if model.model not in servers:
-                    gpus, share = model.gpus or placement.agents, model.gpu_share or placement.share
-                    servers[model.model] = await own(VllmServer(model, gpus, share))
-                    # It measures the free memory as it starts, so nothing else may be loading.
-                    await servers[model.model].ready()
-                opened[name] = await own(RemoteChat(name, model, servers[model.model]))
-        for name, model in settings.models().items():
-            if name in opened:
-                continue
-            if name != "agent" and model == settings.agent:
-                opened[name] = opened["agent"]
+        for name, model in models.items():
+            if twins := [other for other in opened if models[other] == model]:
+                opened[name] = opened[twins[0]]
                 continue
             # A seat on the agent's endpoint uses the agent's key.
-            shares_host = isinstance(model, AgentSettings) and (
-                model.base_url == settings.agent.base_url
-            )
+            shared = name != "generator" and model.base_url == settings.agent.base_url
+            serving = servers[model.model] if served_here(model) else None
             try:
-                opened[name] = await own(
-                    await asyncio.to_thread(
-                        _open, "agent" if shares_host else name, model, placement
-                    )
+                back_end = await asyncio.to_thread(
+                    _open, "agent" if shared else name, model, placement, serving
                 )
             except GenPilotError:
                 raise
             except Exception as error:
                 raise JobError(f"The {name}, {model.model}, cannot be loaded: {error}") from error
-        yield Models(
-            opened["generator"], {seat: opened.get(seat, opened["agent"]) for seat in SEATS}
-        )
+            opened[name] = await stack.enter_async_context(aclosing(back_end))
+        yield opened
 
 
-def _open(name: str, settings: Any, placement: Placement) -> object:
+def _open(name: str, settings: Any, placement: Placement, server: VllmServer | None) -> Any:
     if isinstance(settings, GeneratorSettings):
         if settings.base_url:
             return RemoteImages(settings)
         from genpilot.models.diffusion import Diffusion
 
         return Diffusion(settings, placement.generator)
-    if settings.base_url:
-        return RemoteChat(name, settings)
+    if settings.base_url or server:
+        return RemoteChat(name, settings, server)
     from genpilot.models.local_chat import LocalChat
     from genpilot.models.local_model import LocalPlain
 

@@ -1,12 +1,13 @@
 """Find out before any work starts whether the models can be had and can run here."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from huggingface_hub import errors, hf_hub_download
 
 from genpilot.configs.load import preset_names
-from genpilot.configs.settings import AgentSettings, ModelSettings, Settings, locate
+from genpilot.configs.settings import AgentSettings, ModelSettings, locate
 from genpilot.models.vllm import search_path
 from genpilot.ports import UsageError
 
@@ -21,8 +22,8 @@ def served_here(model: ModelSettings) -> bool:
     return isinstance(model, AgentSettings) and model.engine == "vllm" and not model.base_url
 
 
-def check_hardware(settings: Settings) -> None:
-    local = {name: model for name, model in settings.models().items() if not model.base_url}
+def check_hardware(models: Mapping[str, ModelSettings]) -> None:
+    local = {name: model for name, model in models.items() if not model.base_url}
     stock = AgentSettings.model_fields["server_command"].default
     servers = [m for m in local.values() if isinstance(m, AgentSettings) and served_here(m)]
     needy = [m for m in local.values() if m.device == "cuda" or m.gpus]
@@ -45,10 +46,10 @@ def check_hardware(settings: Settings) -> None:
             )
 
 
-def find_revisions(settings: Settings) -> dict[str, str]:
+def find_revisions(models: Mapping[str, ModelSettings]) -> dict[str, str]:
     """The commit of each model that comes from the hub. Only its configuration is fetched."""
     revisions = {}
-    for name, model in settings.models().items():
+    for name, model in models.items():
         if model.base_url:
             continue
         if isinstance(model, AgentSettings) and model.engine == "endpoint":

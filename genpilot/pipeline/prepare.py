@@ -3,16 +3,20 @@
 import logging
 import shutil
 import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from genpilot.agents.rendering import fingerprint
+from genpilot.configs.load import load_settings
 from genpilot.configs.settings import Settings
 from genpilot.io import manifest
-from genpilot.io.catalog import open_catalog
+from genpilot.io.catalog import Catalog, open_catalog
 from genpilot.io.database import dataset
+from genpilot.io.launches import remember_launch, stored_settings
 from genpilot.io.plan import Plan, plan
 from genpilot.io.shards import sweep
 from genpilot.io.snapshot import SNAPSHOT, write_snapshot
@@ -61,17 +65,34 @@ def prepare(
     manifest.check(folder, settings.identity())
     real = open_models is real_models and not dry_run
     if real and runs_here:
-        check_hardware(settings)
-    url = folder.root if folder.local else folder.url
-    job = Job(url, settings, describe(folder, settings, find=real), open_models)
+        check_hardware(settings.models())
+    job = Job(folder.absolute, settings, describe(folder, settings, find=real), open_models)
+    prepared = plan_job(job, source, limit, workers, publish=not dry_run)
+    if not dry_run:
+        with storage_faults(job):
+            remember_launch(folder, settings)
+    return prepared
+
+
+def plan_job(
+    job: Job, catalog: Catalog, limit: int | None, workers: int, publish: bool = True
+) -> Prepared:
+    folder, size = job.folder, job.settings.shard_size
     with tempfile.TemporaryDirectory() as scratch, storage_faults(job):
-        write_snapshot(source, limit, snapshot := Path(scratch, SNAPSHOT))
-        if not dry_run:
+        write_snapshot(catalog, limit, snapshot := Path(scratch, SNAPSHOT))
+        if publish:
             with snapshot.open("rb") as file:
                 folder.replace(SNAPSHOT, partial(shutil.copyfileobj, file))
             sweep(folder)
         rows = dataset(Folder(scratch), [SNAPSHOT])
-        return Prepared(job, plan(folder, rows, settings.shard_size, workers, publish=not dry_run))
+        return Prepared(job, plan(folder, rows, size, workers, publish=publish, tables=job.tables))
+
+
+def settings_of(
+    run: Folder, configs: Sequence[str | Path] = (), values: Mapping[str, Any] | None = None
+) -> Settings:
+    """An earlier run's settings, with changes."""
+    return load_settings(configs, values, base=stored_settings(run))
 
 
 def describe(folder: Folder, settings: Settings, find: bool) -> manifest.Manifest:
@@ -83,7 +104,7 @@ def describe(folder: Folder, settings: Settings, find: bool) -> manifest.Manifes
     return manifest.Manifest(
         settings=settings.identity(),
         templates=fingerprint(),
-        revisions=find_revisions(settings.pinned(revisions)) if find else revisions,
+        revisions=find_revisions(settings.pinned(revisions).models()) if find else revisions,
         packages={name: version(name) for name in PACKAGES},
     )
 

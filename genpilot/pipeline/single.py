@@ -55,8 +55,8 @@ def try_prompt(
     if not prompt.strip():
         raise UsageError("The prompt is empty.")
     if open_models is real_models:
-        check_hardware(settings)
-        find_revisions(settings)
+        check_hardware(settings.models())
+        find_revisions(settings.models())
     state, journal = SearchState(prompt=prompt), MemoryJournal(on_step)
 
     async def search() -> None:

@@ -25,7 +25,7 @@ def most_images(options: SearchSettings) -> int:
         most += options.seeds
     elif options.method == "genpilot":
         entrants = MAX_SEGMENTS * options.candidates
-        heats = entrants + options.race * -(-entrants // 2)
+        heats = entrants * (1 + options.race)
         finals = (options.samples + options.race) * (options.seeds - 1)
         finals += options.race * options.seeds  # The combination of edits.
         most += options.rounds * (heats + finals)

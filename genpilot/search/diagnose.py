@@ -1,26 +1,24 @@
 """Stage 1 (section 3.3): find what the original prompt's images get wrong."""
 
 import asyncio
-from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
 
 from genpilot.agents import roles
 from genpilot.ports import Filtered, Picture
-from genpilot.records import ORIGINAL, Candidate, Error, Question, Score, SearchState, Segment
+from genpilot.records import (
+    ORIGINAL,
+    Candidate,
+    Error,
+    Finding,
+    Question,
+    Score,
+    SearchState,
+    Segment,
+)
 from genpilot.search import score as scorer
 from genpilot.search.context import Search, together
 from genpilot.search.questions import questions_on, write_questions
 from genpilot.search.segments import whole
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One branch's report of an error (equations 2 to 4)."""
-
-    question: Question
-    explanation: str
-    branch: Literal["questions", "caption"]
 
 
 class Evidence:
@@ -92,7 +90,7 @@ async def diagnose(search: Search) -> None:
         )
         if await _in_doubt(search, evidence, [finding.question for finding in captioned]):
             await evidence.draw(most)
-        findings = [*asked, *captioned]
+        findings = state.findings = [*asked, *captioned]
         fails = await together(evidence.fails(finding.question) for finding in findings)
         await _integrate(search, evidence, [f for f, no in zip(findings, fails, strict=True) if no])
     state.scores = await together(map(evidence.scored, evidence.images))
@@ -114,7 +112,7 @@ async def _question_branch(search: Search, evidence: Evidence, most: int) -> lis
             return []
         picture = await evidence.worst([question])
         explanation = await search.agents.ask(roles.EXPLAIN, picture, question=question.text)
-        return [Finding(question, explanation.strip(), "questions")]
+        return [Finding(question=question, explanation=explanation.strip(), branch="questions")]
 
     return [f for found in await together(map(explain, search.state.questions)) for f in found]
 
@@ -126,7 +124,10 @@ async def _caption_branch(search: Search, picture: Picture) -> list[Finding]:
 
     async def detect(difference: roles.Difference) -> list[Finding]:
         questions = await questions_on(search, difference.quote, await _map(search, difference))
-        return [Finding(question, difference.explanation, "caption") for question in questions]
+        return [
+            Finding(question=q, explanation=difference.explanation, branch="caption")
+            for q in questions
+        ]
 
     quoted = {
         d.quote: d for d in reply.differences if d.quote.casefold() in state.prompt.casefold()

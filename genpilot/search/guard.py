@@ -11,7 +11,7 @@ KINDS: tuple[Kind, ...] = ("number", "colour")
 CHATTER = re.compile(
     r"""\bhere(?:'s|’s|\ is|\ are)\b | ^\W*(?:sure|certainly|okay|sorry)\b | \bprompt\b
     | \b(?:rewrit|revis)(?:e|ed|ten)\b | ```
-    | \b(?:is|are)\ (?:missing|absent|not)\b | \binstead\ of\b
+    | \b(?:is|are)\ (?:missing|absent|not)\b | \binstead\ of\b | \b(?:now|are)\ (?:fixed|present)\b
     | \bas\ an\ ai\b | \bI\ (?:cannot|can't|hope)\b | \blet\ me\ know\b""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -61,7 +61,9 @@ def invents(prompt: str, question: str, objects: Sequence[str]) -> bool:
     """Whether a question names a count or a colour that an English prompt does not give."""
     old, new = read(prompt, objects), read(question, objects)
     english = bool({"a", "an", "the", "and", "of"} & set(old.words) or old.values("colour"))
-    return english and any(any(_added(old, new, kind)) for kind in KINDS)
+    # "Is there a cup?" is a fair question about two cups.
+    added = {value for kind in KINDS for value in _added(old, new, kind)}
+    return english and bool(added if {"1", "one"} & set(new.words) else added - {"1"})
 
 
 def _object_changes(old: Facts, new: Facts, objects: Sequence[str]) -> Iterator[str]:
@@ -98,8 +100,9 @@ def _attribute_changes(old: Facts, new: Facts, kind: Kind) -> Iterator[str]:
 
 
 def _added(old: Facts, new: Facts, kind: Kind) -> Iterator[str]:
+    unbound = {value for k, value, owner in old.attributes if k == kind and owner is None}
+    others = {value for k, value, owner in old.attributes if k == kind and owner == ""}
     for _, value, owner in sorted((a for a in new.attributes if a[0] == kind), key=str):
-        given = old.values(kind, owner) if owner else set()
-        elsewhere = {v for k, v, o in old.attributes if k == kind and (o is None or not owner)}
-        if value not in given | elsewhere and (value != "1" or given):
+        given = others if owner == "" else old.values(kind, owner)
+        if value not in given | unbound and (value != "1" or (owner and given)):
             yield value

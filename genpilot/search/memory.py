@@ -34,7 +34,7 @@ async def remember(search: Search, sampled: Sequence[int]) -> None:
             summary=reply.summary,
         )
 
-    state.memory += await together(map(entry, sampled))
+    state.memory += await together(map(entry, filter(state.judged, sampled)))
 
 
 def recall(state: SearchState) -> list[Recollection]:

@@ -44,7 +44,7 @@ async def play_round(search: Search) -> int:
     combined = await combine(search, ranking) if search.options.race else []
     finalists = await select.finals(search, [*combined, *sampled])
     if search.options.memory:
-        await remember(search, finalists)  # Equation 10.
+        await remember(search, [*combined, *sampled])  # Equation 10.
     return await select.leader(search, finalists)
 
 

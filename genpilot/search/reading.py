@@ -57,24 +57,29 @@ HAN = r"\u3040-\u30ff\u4e00-\u9fff"
 TOKEN = re.compile(rf"\d+(?:[.,]\d+)+|[{HAN}]|[^\W_{HAN}]+|[,.;:!?]")
 
 Kind = Literal["number", "colour"]
+Attribute = tuple[Kind, str, str | None]
 Relation = tuple[str, str | None, str | None]  # With its two objects, where they are clear.
 
 
 @dataclass(frozen=True)
 class Facts:
-    """An attribute's owner is an object, "" for some other thing, or None if that is unclear."""
+    """An attribute's owner is an object, "" for some other thing ("a red sky"), or None."""
 
     words: tuple[str, ...]
     syntax: Counter[str]
     quotations: frozenset[str]
     names: frozenset[str]
     script: str | None
-    attributes: frozenset[tuple[Kind, str, str | None]]
+    attributes: frozenset[Attribute]
     relations: frozenset[Relation]
     negated: frozenset[str]
 
     def values(self, kind: Kind, owner: str | None = None) -> set[str]:
-        return {v for k, v, o in self.attributes if k == kind and (not owner or owner == o)}
+        return {
+            v
+            for k, v, o in self.attributes
+            if k == kind and (not owner or owner in (o, str(o).partition(" ")[2]))
+        }
 
 
 def stem(word: str) -> str:
@@ -98,7 +103,7 @@ def nouns(objects: Iterable[str]) -> set[str]:
 def read(text: str, objects: Iterable[str]) -> Facts:
     plain = QUOTATION.sub(" ", SYNTAX.sub(" ", text))
     words, stems = _join_numbers(tokens(plain)), set(map(stem, nouns(objects)))
-    things = [stem(word) if stem(word) in stems else None for word in words]
+    things = _told_apart(words, [stem(word) if stem(word) in stems else None for word in words])
     scripts = Counter(unicodedata.name(c, "?").split()[0] for c in plain if c.isalpha())
     shouting = plain.isupper() or plain.istitle()
     names = [] if shouting else re.findall(r"(?<=[\w,] )[A-Z]\w+", plain)
@@ -146,32 +151,61 @@ def _attribute(word: str) -> tuple[Kind, str] | None:
     return None
 
 
-def _next_thing(words: list[str], things: list[str | None], start: int) -> str | None:
-    """The first object from `start` to the end of its phrase. "red and white" is one phrase."""
+def _next_place(words: list[str], things: list[str | None], start: int) -> int | None:
+    """Of the first object from `start` to the end of its phrase. "red and white" is one phrase."""
     for index in range(start, len(words)):
         if things[index]:
-            return things[index]
+            return index
         between_colours = all(w in COLOURS for w in words[index - 1 : index + 2 : 2])
         if words[index] in BREAKS and not between_colours:
             break
     return None
 
 
+def _next_thing(words: list[str], things: list[str | None], start: int) -> str | None:
+    place = _next_place(words, things, start)
+    return None if place is None else things[place]
+
+
 def _first(things: Iterable[str | None]) -> str | None:
     return next(filter(None, things), None)
 
 
-def _attributes(
-    words: list[str], things: list[str | None]
-) -> Iterator[tuple[Kind, str, str | None]]:
+def _described(words: list[str], things: list[str | None], index: int) -> int | None:
+    """The place of the object that the word at `index` describes."""
+    ahead = _next_place(words, things, index + 1)  # "a red cup"
+    if ahead is None and set(words[index + 1 : index + 2]) <= BREAKS:  # "a cup that is red"
+        return next((p for p in range(index - 1, max(-1, index - 5), -1) if things[p]), None)
+    return ahead
+
+
+def _told_apart(words: list[str], things: list[str | None]) -> list[str | None]:
+    """In "a red cup and two blue cups" the colour is part of each object's name."""
+    colours = {
+        place: COLOURS[word]
+        for index, word in enumerate(words)
+        if word in COLOURS and (place := _described(words, things, index)) is not None
+    }
+    return [
+        f"{colours[place]} {thing}"
+        if place in colours and len({c for p, c in colours.items() if things[p] == thing}) > 1
+        else thing
+        for place, thing in enumerate(things)
+    ]
+
+
+def _attributes(words: list[str], things: list[str | None]) -> Iterator[Attribute]:
     for index, word in enumerate(words):
-        if attribute := _attribute(word):
-            owner = _next_thing(words, things, index + 1)  # "a red cup"
-            if not owner and set(words[index + 1 : index + 2]) <= BREAKS:  # "a cup that is red"
-                owner = _first(reversed(things[max(0, index - 4) : index]))
-            elif not owner:  # "a red sky", where the sky is not among the objects
-                owner = ""
-            yield *attribute, owner
+        before, after = words[max(0, index - 1) : index], words[index + 1 : index + 2]
+        if word in ("a", "an") and not any(w in NUMBERS for w in words[index + 1 : index + 3]):
+            place = _next_place(words, things, index + 1)
+            if place is not None and "of" not in words[index:place] and words[place][-1] != "s":
+                yield "number", "1", things[place]
+        elif attribute := _attribute(word):
+            place = _described(words, things, index)
+            introduced = any(w in ("a", "an") or w in NUMBERS or w.isdigit() for w in before)
+            other = "" if introduced and not set(after) <= BREAKS else None
+            yield *attribute, other if place is None else things[place]
 
 
 def _relations(words: list[str], things: list[str | None]) -> Iterator[Relation]:

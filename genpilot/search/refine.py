@@ -17,7 +17,6 @@ from genpilot.search.segments import splice
 # Samples of one request are much alike. Different instructions are what make candidates differ.
 TACTICS = ("plain caption", "missed part first", "stress the missed part")
 SAMPLES = 4  # For each tactic, in each wave.
-WAVES = 3
 REFERENCES = 8
 
 
@@ -102,7 +101,8 @@ async def _edit(
     ]
     seen = dict.fromkeys(candidate.pieces[span] for candidate in earlier)
     edits: list[Edit] = []
-    for wave in range(WAVES):
+    # Many samples repeat one another or fail the guard.
+    for wave in range(1 + -(-wanted // (2 * SAMPLES))):
         references = [edit.piece for edit in edits if not edit.rejection][-REFERENCES:]
         lists = await together(
             _propose(search, picture, span, questions, tactic, references, wave)

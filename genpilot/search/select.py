@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 from genpilot.search.budget import images_left
 from genpilot.search.cluster import best_cluster, cluster
@@ -10,6 +11,8 @@ from genpilot.search.score import rate, rating_score, score
 
 # Finalists whose scores are this close are told apart by the rating agent.
 TIE = 0.01
+# One image cannot tell apart candidates that are this close.
+NEAR = 0.25
 
 
 def room_for_entrants(search: Search) -> int:
@@ -27,11 +30,21 @@ def ranked(search: Search, candidates: Iterable[int]) -> list[int]:
     return sorted(judged, key=lambda c: (-len(state.judged(c)), -state.score(c), c))
 
 
+def _in_the_race(search: Search, candidate: int) -> bool:
+    """In a race, a candidate drops out once it is no better than the leader on the same seeds."""
+    state = search.state
+    leading = {s.seed: s.value or 0 for s in state.judged(state.best.id)}
+    leads = [(s.value or 0) - leading[s.seed] for s in state.judged(candidate) if s.seed in leading]
+    return not (search.options.race and leads) or fmean(leads) > search.options.min_gain
+
+
 async def heats(search: Search, entrants: Sequence[int]) -> list[int]:
-    """One image each; in a race, a second for the better half. Returns the ranking."""
+    """One image each; in a race, a second for those near the top. Returns the ranking."""
+    state = search.state
     await score(search, entrants, 1)
-    if search.options.race and search.options.seeds > 2:
-        await score(search, ranked(search, entrants)[: -(-len(entrants) // 2)], 2)
+    if search.options.race and search.options.seeds > 2 and (ranking := ranked(search, entrants)):
+        near = [c for c in ranking if state.score(c) >= state.score(ranking[0]) - NEAR]
+        await score(search, near, 2)
     return ranked(search, entrants)
 
 
@@ -60,7 +73,7 @@ async def finals(search: Search, sampled: Sequence[int]) -> list[int]:
     left, finalists = images_left(state, options), []
     for candidate in sampled:
         cost = options.seeds - sum(drawn.candidate == candidate for drawn in state.scores)
-        if cost <= left:
+        if cost <= left and _in_the_race(search, candidate):
             left -= cost
             finalists.append(candidate)
     await score(search, finalists, options.seeds)

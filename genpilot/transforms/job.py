@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from genpilot.configs.settings import Settings
+from genpilot.io.evaluations import EVALUATION_TABLES
 from genpilot.io.manifest import Manifest
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES, Table
 from genpilot.models.loading import OpenModels, open_models
 from genpilot.ports import Journal, Models
-from genpilot.records import SearchState, Work
+from genpilot.records import EvaluationState, SearchState, Work
+from genpilot.search.evaluate import evaluate
 from genpilot.search.optimize import optimize
 
 
 @dataclass(frozen=True)
 class Job:
-    """Get one from `genpilot.prepare`. A subclass can do other work with the same guarantees."""
+    """Get one from `genpilot.prepare`."""
 
     output: str
     settings: Settings
@@ -35,3 +37,11 @@ class Job:
     async def work(self, state: Any, models: Models, journal: Journal) -> None:
         """Carry one prompt's state to its end, saving it as it goes."""
         await optimize(state, self.settings, models, journal)
+
+
+class EvaluationJob(Job):
+    state_type = EvaluationState
+    tables = EVALUATION_TABLES
+
+    async def work(self, state: Any, models: Models, journal: Journal) -> None:
+        await evaluate(state, self.settings, models, journal)

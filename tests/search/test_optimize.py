@@ -96,7 +96,9 @@ def test_memory_and_clustering_can_each_be_switched_off():
 
 
 def test_a_worse_later_round_never_replaces_a_better_one():
-    state = search(FAULTY, Script(p_yes=by_length([0.1, 0.6, 0.2])), search__max_images=None)
+    state = search(
+        FAULTY, Script(p_yes=by_length([0.1, 0.6, 0.2])), search__max_images=None, search__rounds=9
+    )
     assert (state.rounds, state.result.stop_reason) == (3, "stalled")
     assert state.candidates[state.result.candidate].round == 1
 

@@ -1,0 +1,1 @@
+"""What to evaluate, and the figures that come of it."""

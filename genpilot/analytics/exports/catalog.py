@@ -1,0 +1,122 @@
+"""The rewritten catalog as CSV, JSON Lines or xlsx."""
+
+import base64
+import csv
+import datetime
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from io import TextIOWrapper
+from typing import IO, Any
+
+import pyarrow as pa
+import xlsxwriter
+
+from genpilot.analytics.queries import open_run
+from genpilot.analytics.rewritten import rewritten
+from genpilot.io.storage import Folder, write_file
+from genpilot.ports import UsageError
+
+Rows = Iterable[list[Any]]
+
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+XLSX_ROWS, XLSX_CHARACTERS = 1_048_576, 32_767
+XLSX_EXACT = 10**15  # Excel keeps fifteen digits.
+
+
+def export_catalog(folder: Folder, kind: str, url: str) -> int:
+    """Returns the number of rows."""
+    with open_run(folder) as database:
+        ((count,),) = database.sql("SELECT count(*) FROM catalog").fetchall()
+        if kind == "xlsx" and count >= XLSX_ROWS:
+            raise UsageError(f"{count:,} rows are more than a sheet holds. Use csv or jsonl.")
+        reader = rewritten(database, folder)
+        write_file(url, lambda file: WRITERS[kind](reader.schema.names, rows_of(reader), file))
+    return int(count)
+
+
+def rows_of(batches: Iterable[pa.RecordBatch]) -> Iterator[list[Any]]:
+    """Rows of Python values, with JSON columns as the values that they stand for."""
+    for batch in batches:
+        columns = [
+            [json.loads(text or "null") for text in column.to_pylist()]
+            if column.type == pa.json_()
+            else column.to_pylist()
+            for column in batch.columns
+        ]
+        yield from map(list, zip(*columns, strict=True))
+
+
+def _write_jsonl(names: list[str], rows: Rows, file: IO[bytes]) -> None:
+    for row in rows:
+        file.write(as_json(dict(zip(names, row, strict=True))).encode() + b"\n")
+
+
+def _write_csv(names: list[str], rows: Rows, file: IO[bytes]) -> None:
+    def inert(value: Any) -> Any:
+        """CSV has no cell types: only an apostrophe keeps a spreadsheet from running the text."""
+        value = _flat(value)
+        risky = isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value)
+        return f"'{value}" if risky else value
+
+    text = TextIOWrapper(file, "utf-8-sig", newline="")  # Without the mark, Excel garbles UTF-8.
+    writer = csv.writer(text)
+    writer.writerow(map(inert, names))
+    writer.writerows(map(inert, row) for row in rows)
+    text.detach()
+
+
+def _write_xlsx(names: list[str], rows: Rows, file: IO[bytes]) -> None:
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
+        sheet, bold = book.add_worksheet("catalog"), book.add_format({"bold": True})
+        dates = {
+            datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
+            datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        sheet.freeze_panes(1, 0)
+        for index, name in enumerate(names):
+            sheet.set_column(index, index, 60 if re.search("(?i)prompt|text|caption", name) else 16)
+            sheet.write_string(0, index, name, bold)
+        for line, row in enumerate(rows, start=1):
+            for index, value in enumerate(map(_flat, row)):
+                if value is None:
+                    continue
+                if isinstance(value, int | float) and abs(value) < XLSX_EXACT:
+                    sheet.write(line, index, value)
+                elif type(value) in dates and not getattr(value, "tzinfo", None):
+                    sheet.write_datetime(line, index, value, dates[type(value)])
+                elif len(str(value)) <= XLSX_CHARACTERS:
+                    sheet.write_string(line, index, str(value))
+                else:
+                    raise UsageError(
+                        f"Row {line}'s {names[index]} is too long for a cell. Use csv or jsonl."
+                    )
+
+
+def _flat(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return _plain(value)
+    return as_json(value) if isinstance(value, dict | list) else value
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(_plain(value), ensure_ascii=False, default=str)
+
+
+def _plain(value: Any) -> Any:
+    """The value with what JSON lacks replaced: bytes by base64, NaN and infinity by null."""
+    match value:
+        case bytes():
+            return base64.b64encode(value).decode()
+        case float() if not math.isfinite(value):
+            return None
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return list(map(_plain, value))
+    return value
+
+
+WRITERS = {"csv": _write_csv, "jsonl": _write_jsonl, "xlsx": _write_xlsx}

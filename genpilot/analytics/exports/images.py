@@ -1,0 +1,98 @@
+"""Evaluated images, laid out as GenEval's and DPG-Bench's official evaluators read them."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Literal
+
+import pyarrow.parquet as pq
+from PIL import Image
+
+from genpilot.analytics.evaluation.figures import open_evaluation
+from genpilot.analytics.queries import open_run, records, sql
+from genpilot.configs.settings import EVALUATION_SEEDS
+from genpilot.io.evaluations import find_evaluation
+from genpilot.io.shards import committed
+from genpilot.io.storage import Folder, new_folder, write_file
+from genpilot.ports import Picture, UsageError
+
+Item = dict[str, Any]
+
+SIDE_FILE = ("item", "prompt", "optimized_prompt", "status")
+
+
+def export_images(
+    run: Folder,
+    evaluation: str | None,
+    kind: Literal["geneval", "dpg"],
+    url: str,
+    original: bool = False,
+    allow_incomplete: bool = False,
+) -> tuple[int, int]:
+    """Returns how many prompts were written, and how many of the catalog's are missing."""
+    folder, target = find_evaluation(run, evaluation), new_folder(url)
+    side = "original" if original else "optimized"
+    with open_evaluation(folder) as database:
+        items = records(database, sql("exported_items"), side=side)
+    complete = [item for item in items if item["images"] == EVALUATION_SEEDS]
+    with open_run(run) as database:
+        ((beyond_limit,),) = database.sql(sql("beyond_limit")).fetchall()
+    if (missing := len(items) - len(complete) + beyond_limit) and not allow_incomplete:
+        raise UsageError(
+            f"{missing:,} prompts lack some of their {EVALUATION_SEEDS} images, and the evaluator "
+            "would leave them out of its score without a word. Finish 'genpilot run' and "
+            "'genpilot evaluate', or add --allow-incomplete."
+        )
+    _check_names(kind, complete)
+
+    by_key = defaultdict(list)
+    for item in complete:
+        by_key[item["key"]].append(item)
+    for key, pictures in _pictures(folder, side):
+        for item in by_key[key]:
+            (_write_geneval if kind == "geneval" else _write_dpg)(target.url, item, pictures)
+    # Beside the folder, since DPG-Bench's evaluator takes every file in it for an image.
+    lines = (json.dumps({name: item[name] for name in SIDE_FILE}) + "\n" for item in complete)
+    write_file(f"{target.url}.rewrites.jsonl", "".join(lines).encode())
+    return len(complete), missing
+
+
+def _check_names(kind: str, items: list[Item]) -> None:
+    if kind == "geneval" and not all("tag" in json.loads(item["metadata"]) for item in items):
+        raise UsageError("This evaluation is not of a GenEval catalog, with tag and include.")
+    seen = set()
+    for name in (item["item"] for item in items if kind == "dpg"):
+        if name in seen or not re.fullmatch(r"\w[\w .-]*", name):
+            raise UsageError(f"The id {name!r} repeats, or cannot be the name of a file.")
+        seen.add(name)
+
+
+def _pictures(folder: Folder, side: str) -> Iterator[tuple[str, list[Picture]]]:
+    """Each key's pictures in order of their seeds, a shard at a time."""
+    for shard in committed(folder):
+        path = folder.path(f"images/{shard}.parquet")
+        table = pq.read_table(path, filesystem=folder.fs, filters=[("side", "=", side)])
+        pictures = defaultdict(list)
+        for row in sorted(table.to_pylist(), key=lambda row: row["index"]):
+            pictures[row["key"]].append(Picture(row["image"]["bytes"]))
+        yield from pictures.items()
+
+
+def _write_geneval(url: str, item: Item, pictures: list[Picture]) -> None:
+    folder = f"{url}/{item['source_row']:05}"
+    for index, picture in enumerate(pictures):
+        write_file(f"{folder}/samples/{index:05}.png", picture.png)
+    write_file(f"{folder}/metadata.jsonl", json.dumps(json.loads(item["metadata"])).encode())
+
+
+def _write_dpg(url: str, item: Item, pictures: list[Picture]) -> None:
+    tiles = [picture.open() for picture in pictures]
+    side = tiles[0].width
+    if any(tile.size != (side, side) for tile in tiles):
+        raise UsageError("DPG-Bench's evaluator needs square images, and these are not.")
+    grid = Image.new("RGB", (2 * side, 2 * side))
+    for index, tile in enumerate(tiles):
+        grid.paste(tile, (index % 2 * side, index // 2 * side))
+    write_file(f"{url}/{item['item']}.png", partial(grid.save, format="PNG"))

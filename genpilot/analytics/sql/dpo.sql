@@ -1,0 +1,33 @@
+-- Each confirmed rewrite against a rival that was worse on the seeds that the two share.
+-- Of those rivals, take the nearest in length, so that length says little about which is better.
+WITH winners AS (
+    SELECT key, prompt, optimized_prompt, candidate FROM results
+    SEMI JOIN catalog USING (key)
+    WHERE confirmed AND confirmation.test = 'paired'
+),
+margins AS (
+    SELECT winners.key, rival.candidate, avg(own.score - rival.score) AS gain
+    FROM winners
+    JOIN scores AS own ON own.key = winners.key AND own.candidate = winners.candidate
+    JOIN scores AS rival ON rival.key = own.key AND rival.seed = own.seed
+    GROUP BY winners.key, rival.candidate
+    HAVING count(own.score - rival.score) >= 2 AND gain >= $margin AND gain > 0
+)
+SELECT
+    key,
+    prompt AS source_prompt,
+    optimized_prompt AS chosen,
+    candidates.text AS rejected,
+    gain,
+    coalesce(patterns, []) AS patterns
+FROM margins
+JOIN candidates USING (key, candidate)
+JOIN winners USING (key)
+LEFT JOIN (
+    SELECT key, list(DISTINCT pattern ORDER BY pattern) AS patterns FROM errors GROUP BY key
+) USING (key)
+QUALIFY row_number() OVER (
+    PARTITION BY key
+    ORDER BY abs(length(candidates.text) - length(optimized_prompt)), gain DESC, margins.candidate
+) = 1
+ORDER BY key

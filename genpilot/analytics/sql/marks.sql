@@ -1,0 +1,12 @@
+-- An evaluation's items, and each one's marks by category.
+-- An item that could not be scored stays in every denominator, with 0 on both sides.
+CREATE VIEW items AS SELECT row AS place, key, unnest(columns) FROM catalog;
+
+CREATE VIEW marks AS
+SELECT place, item, source_prompt AS prompt, optimized_prompt, category, weight,
+    coalesce(before, 0) AS before, coalesce(after, 0) AS after, before IS NOT NULL AS scored
+FROM (
+    SELECT place, key, item, source_prompt, optimized_prompt, unnest(weights, recursive := true)
+    FROM items
+)
+LEFT JOIN (SELECT key, unnest(rates, recursive := true) FROM results) USING (key, category)

@@ -1,0 +1,65 @@
+"""`genpilot export`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from genpilot.cli.arguments import Evaluation, RunFolder
+from genpilot.cli.terminal import console, plain
+
+Format = Literal["csv", "jsonl", "xlsx", "sft", "dpo", "geneval", "dpg"]
+TRAINING, BENCHMARK = "For sft and dpo", "For geneval and dpg"
+
+
+def _share(text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        min=0, max=0.99, help=text, rich_help_panel=TRAINING
+    )
+    return option
+
+
+def export(
+    folder: RunFolder,
+    kind: Annotated[Format, typer.Option("--format")],
+    to: Annotated[
+        str, typer.Option(help="A file for csv, jsonl and xlsx; otherwise a new folder.")
+    ],
+    keep_share: Annotated[float, _share("sft: the share of 'leave it alone' examples.")] = 0.2,
+    margin: Annotated[float, _share("dpo: the least gap between the two scores.")] = 0.1,
+    validation: Annotated[float, _share("The share of prompts to hold out.")] = 0.05,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CATALOG", help="Keep its prompts out.", rich_help_panel=TRAINING),
+    ] = None,
+    evaluation: Evaluation = None,
+    original: Annotated[
+        bool,
+        typer.Option("--original", help="The original prompts' images.", rich_help_panel=BENCHMARK),
+    ] = False,
+    allow_incomplete: Annotated[
+        bool,
+        typer.Option(
+            "--allow-incomplete", help="Even if some lack images.", rich_help_panel=BENCHMARK
+        ),
+    ] = False,
+) -> None:
+    """Write the rewritten catalog, a training set, or a benchmark's images."""
+    from genpilot.io.storage import Folder
+
+    run = Folder(folder)
+    if kind == "sft" or kind == "dpo":
+        from genpilot.analytics.exports.training import Recipe, export_training_set
+
+        recipe = Recipe(keep_share, margin, validation, exclude or ())
+        sizes = export_training_set(run, kind, to, recipe)
+        written = " and ".join(f"{size:,} {split}" for split, size in sizes.items()) + " examples"
+    elif kind == "geneval" or kind == "dpg":
+        from genpilot.analytics.exports.images import export_images
+
+        done, missing = export_images(run, evaluation, kind, to, original, allow_incomplete)
+        written = f"the images of {done:,} prompts" + f" ({missing:,} are missing)" * bool(missing)
+    else:
+        from genpilot.analytics.exports.catalog import export_catalog
+
+        written = f"{export_catalog(run, kind, to):,} rows"
+    console.print(plain(f"Wrote {written} to {to}"))

@@ -1,0 +1,160 @@
+"""From a path, a glob or a URL to a stream of rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from glob import has_magic
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fsspec.core import url_to_fs
+from fsspec.utils import infer_compression
+
+from genpilot.configs.settings import locate
+from genpilot.io.catalog.columns import prompt_column as find_prompt_column
+from genpilot.io.catalog.formats import MAX_BYTES, READERS, TOO_LARGE, read_text
+from genpilot.ports import UsageError
+
+BATCH_ROWS = 8_192
+BATCH_BYTES = 32 * 2**20
+FORMATS = ("parquet", *READERS)
+
+Batches = Callable[[], Iterator[pa.RecordBatch]]
+
+
+@dataclass(frozen=True)
+class Catalog:
+    url: str
+    schema: pa.Schema
+    prompt_column: str
+    _batches: Batches
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The rows in order, with all of the user's columns as they are."""
+        with _reading(self.url):
+            yield from self._batches()
+
+    def prompts(self, batch: pa.RecordBatch) -> list[str | None]:
+        with _reading(self.url):
+            return list(batch[self.prompt_column].cast(pa.large_string()).to_pylist())
+
+
+def open_catalog(url: str, prompt_column: str | None = None) -> Catalog:
+    """Raises `UsageError` if the catalog cannot be read or has no clear prompt column."""
+    with _reading(url):
+        fs, path = url_to_fs(locate(url))
+        single = fs.isfile(path)
+        kind, files = (_format(path), [path]) if single else _find(fs, path)
+        if kind == "parquet":
+            schema, batches = _stream(fs, files, path)
+        else:
+            table = _load(fs, files, kind, single, prompt_column)
+            schema, batches = table.schema, lambda: iter(table.to_batches(BATCH_ROWS))
+        name = find_prompt_column(schema.names, prompt_column)
+        if pa.types.is_nested(held := schema.field(name).type) or held == pa.json_():
+            raise UsageError(f"its column {name} holds lists or objects, and a prompt is text")
+        return Catalog(url, schema, name, batches)
+
+
+@contextmanager
+def _reading(url: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Each file system and each format has errors of its own.
+        cause = str(error).rstrip(".") or type(error).__name__
+        raise UsageError(f"The catalog {url} cannot be read: {cause}.") from None
+
+
+def _suffix(path: str) -> str:
+    name = PurePosixPath(path.partition("?")[0].lower())
+    suffix = (name.with_suffix("") if infer_compression(name.name) else name).suffix[1:]
+    return "parquet" if suffix in ("pq", "parq") else suffix
+
+
+def _format(path: str) -> str:
+    if (suffix := _suffix(path)) not in FORMATS:
+        raise UsageError(f"its name must end in one of: .{', .'.join(FORMATS)}")
+    return suffix
+
+
+def _find(fs: Any, path: str) -> tuple[str, list[str]]:
+    """The files of a folder or a glob, which must be of one format."""
+    if fs.isdir(path):
+        files = [file for file in fs.find(path) if not _hidden(file.removeprefix(path))]
+    elif has_magic(path):
+        files = [file for file in fs.glob(path) if not _hidden(PurePosixPath(file).name)]
+    else:
+        raise UsageError("there is no such file or folder")
+    kinds = sorted({_suffix(file) for file in files}.intersection(FORMATS))
+    if not kinds:
+        raise UsageError(f"it has no file that ends in one of: .{', .'.join(FORMATS)}")
+    if len(kinds) > 1 and "parquet" not in kinds:
+        raise UsageError(f"it mixes .{' and .'.join(kinds)}. Choose with a glob: '*.{kinds[0]}'")
+    kind = "parquet" if "parquet" in kinds else kinds[0]
+    return kind, sorted(file for file in files if _suffix(file) == kind)
+
+
+def _hidden(relative: str) -> bool:
+    """What file managers, Excel and Spark leave beside the data."""
+    *folders, name = relative.split("/")
+    return name.startswith((".", "~$")) or any(part.startswith((".", "_")) for part in folders)
+
+
+def _load(fs: Any, files: Sequence[str], kind: str, single: bool, wanted: str | None) -> pa.Table:
+    contents, room = [], MAX_BYTES
+    for file in files:
+        with fs.open(file, compression="infer") as stream:
+            contents.append(stream.read(room + 1))
+        if (room := room - len(contents[-1])) < 0:
+            raise UsageError(TOO_LARGE)
+    if single:
+        return READERS[kind](contents[0], wanted)
+
+    def each(read: Callable[[bytes], Any]) -> Iterator[Any]:
+        for file, data in zip(files, contents, strict=True):
+            try:
+                yield read(data)
+            except UsageError as error:
+                raise UsageError(f"in {PurePosixPath(file).name}, {error}") from None
+
+    if kind == "txt":
+        names = [PurePosixPath(file).stem for file in files]
+        return pa.table({"id": names, "prompt": [text.rstrip("\n") for text in each(read_text)]})
+    tables = each(lambda data: READERS[kind](data, wanted))
+    return pa.concat_tables(list(tables), promote_options="permissive")
+
+
+def _stream(fs: Any, files: Sequence[str], root: str) -> tuple[pa.Schema, Batches]:
+    def partition(file: str) -> dict[str, str]:
+        """Folders such as `lang=en` stand for a column that the files leave out."""
+        folders = file.removeprefix(root).split("/")[:-1] if file.startswith(root) else ()
+        return dict(unquote(folder).split("=", 1) for folder in folders if "=" in folder)
+
+    schemas = [pq.read_schema(file, filesystem=fs).remove_metadata() for file in files]
+    names = {name: None for file in files for name in partition(file)}
+    extra = pa.schema({name: pa.string() for name in names if name not in schemas[0].names})
+    schema = pa.unify_schemas([*schemas, extra], promote_options="permissive")
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for file in files:
+            with pq.ParquetFile(file, filesystem=fs, pre_buffer=False) as parquet:
+                for batch in parquet.iter_batches(batch_rows(parquet)):
+                    columns = [
+                        batch[field.name].cast(field.type)
+                        if field.name in batch.schema.names
+                        else pa.array([partition(file).get(field.name)] * len(batch), field.type)
+                        for field in schema
+                    ]
+                    yield pa.record_batch(columns, schema=schema)
+
+    return schema, batches
+
+
+def batch_rows(parquet: pq.ParquetFile) -> int:
+    """Fewer rows at a time from a file whose rows are heavy, as they are with images in them."""
+    metadata = parquet.metadata
+    size = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
+    return int(max(1, min(BATCH_ROWS, BATCH_BYTES * metadata.num_rows // max(size, 1))))

@@ -1,0 +1,81 @@
+"""`evaluations/<id>/`: folders that are planned, journalled and committed just as a run's is."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from genpilot.io.manifest import MANIFEST
+from genpilot.io.storage import Folder
+from genpilot.io.tables import (
+    FAILURES,
+    FLOAT,
+    IMAGE,
+    INT,
+    TEXT,
+    USAGE,
+    ReadImage,
+    Row,
+    Table,
+    usage_rows,
+)
+from genpilot.ports import UsageError
+from genpilot.records import EvaluationState, key_of
+
+EVALUATIONS = "evaluations"
+
+
+def _results(state: EvaluationState, _: ReadImage) -> Iterator[Row]:
+    task, before, after = state.task, state.rates["original"], state.rates["optimized"]
+    yield {
+        **task.model_dump(),
+        "prompt_key": key_of(task.prompt),
+        "rates": [{"category": c, "before": before[c], "after": after[c]} for c in before],
+        "tiles": [tile.model_dump() for tile in state.tiles],
+        "usage": usage_rows(state),
+    }
+
+
+def _images(state: EvaluationState, read: ReadImage) -> Iterator[Row]:
+    for tile in state.tiles:
+        if tile.image:
+            image = {"bytes": read(tile.image), "path": f"{tile.image}.png"}
+            yield tile.model_dump() | {"image": image}
+
+
+EVALUATION_TABLES = {
+    "results": Table(
+        {
+            "prompt_key": TEXT,
+            "prompt": TEXT,
+            "optimized_prompt": TEXT,
+            "questions": pa.list_(
+                pa.struct({"text": TEXT, "category": TEXT, "parents": pa.list_(INT)})
+            ),
+            "rates": pa.list_(pa.struct({"category": TEXT, "before": FLOAT, "after": FLOAT})),
+            "tiles": pa.list_(
+                pa.struct({"side": TEXT, "index": INT, "seed": INT, "answers": pa.list_(FLOAT)})
+            ),
+            "usage": USAGE,
+        },
+        _results,
+    ),
+    "images": Table({"side": TEXT, "index": INT, "seed": INT, "image": IMAGE}, _images),
+    "failures": FAILURES,
+}
+
+
+def evaluation_ids(run: Folder) -> list[str]:
+    return [
+        name for name in run.names(EVALUATIONS) if run.exists(f"{EVALUATIONS}/{name}/{MANIFEST}")
+    ]
+
+
+def find_evaluation(run: Folder, wanted: str | None) -> Folder:
+    """The named evaluation, or else the run's only one."""
+    known = evaluation_ids(run)
+    fitting = [name for name in known if wanted in (None, name)]
+    if len(fitting) == 1:
+        return run / f"{EVALUATIONS}/{fitting[0]}"
+    if not known:
+        raise UsageError(f"{run.url} has no evaluation. Run: genpilot evaluate {run.url}")
+    raise UsageError(f"Name one of {run.url}'s evaluations with --evaluation: {', '.join(known)}.")

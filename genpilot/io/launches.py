@@ -1,0 +1,28 @@
+"""`_launch.json`: how the latest launch reached its models, so that `evaluate` can do the same."""
+
+import json
+from typing import Any
+
+from genpilot.configs.settings import Settings
+from genpilot.io.manifest import require_manifest
+from genpilot.io.storage import Folder
+
+LAUNCH = "_launch.json"
+# A folder may come from someone else, so it never chooses a command to run or a secret to send.
+REMEMBERED = ("base_url", "engine", "device", "batch_size", "offload", "max_requests")
+
+
+def remember_launch(folder: Folder, settings: Settings) -> None:
+    models = settings.models().items()
+    stored = {name: model.model_dump(include=set(REMEMBERED)) for name, model in models}
+    folder.replace(LAUNCH, json.dumps(stored, indent=2).encode())
+
+
+def stored_settings(folder: Folder) -> dict[str, Any]:
+    """A run's settings, as a layer for `load_settings`."""
+    tree = Settings.model_validate(require_manifest(folder).settings).identity()
+    launch = json.loads(folder.read(LAUNCH)) if folder.exists(LAUNCH) else {}
+    for name, values in launch.items():
+        if tree.get(name):
+            tree[name] |= {key: value for key, value in values.items() if key in REMEMBERED}
+    return tree

@@ -1,0 +1,91 @@
+"""Evaluate a run, on the same graph, journal and models."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from genpilot.analytics.aggregate import aggregate
+from genpilot.analytics.evaluation.figures import Evaluation, read_evaluation
+from genpilot.analytics.evaluation.items import benchmark_of, items
+from genpilot.analytics.evaluation.questions import read_question_file
+from genpilot.configs.settings import EVALUATION_SEEDS, Settings
+from genpilot.io.evaluations import EVALUATIONS
+from genpilot.io.manifest import claim, require_manifest
+from genpilot.io.storage import Folder
+from genpilot.models.loading import OpenModels
+from genpilot.models.loading import open_models as real_models
+from genpilot.models.preflight import check_hardware
+from genpilot.pipeline.launch import OnProgress, execute
+from genpilot.pipeline.options import beam_options, on_dataflow, worker_count
+from genpilot.pipeline.prepare import describe, plan_job, settings_of
+from genpilot.ports import UsageError
+from genpilot.records import key_of
+from genpilot.transforms.job import EvaluationJob
+from genpilot.transforms.runtime import storage_faults
+
+
+def evaluate(
+    output: str | Path,
+    configs: Sequence[str | Path] = (),
+    values: Mapping[str, Any] | None = None,
+    *,
+    questions: str | Path | None = None,
+    beam_args: Sequence[str] = (),
+    on_progress: OnProgress | None = None,
+    open_models: OpenModels = real_models,
+) -> Evaluation:
+    """Score each prompt and its rewrite on unseen seeds. `configs` and `values` change the run's.
+
+    `questions` is a file in DPG-Bench's columns. Without one, a GenEval catalog is checked against
+    its metadata, and any other against the search's own questions.
+    """
+    run = Folder(output)
+    searched, given = settings_of(run), settings_of(run, configs, values)
+    settings = Settings(
+        generator=given.generator,
+        agent=given.seat("judge"),
+        seed=given.seed,
+        concurrency=given.concurrency,
+        shard_size=given.shard_size,
+    )
+    question_sets = read_question_file(str(questions)) if questions else None
+    identity = {
+        "benchmark": benchmark_of(run, question_sets),
+        "questions": key_of(repr(question_sets)) if question_sets else None,
+        "generator": settings.generator.identity(),
+        "judge": settings.agent.identity(),
+        "own_judge": settings.agent.model == searched.seat("judge").model,
+        "seed": settings.seed,
+        "seeds": EVALUATION_SEEDS,
+    }
+    name = f"{identity['benchmark']}-{key_of(json.dumps(identity, sort_keys=True))[:8]}"
+    folder = run / f"{EVALUATIONS}/{name}"
+    catalog = items(run, question_sets)
+    if next(catalog.batches(), None) is None:
+        which = f" that has questions in {questions}" if questions else ""
+        raise UsageError(f"{run.url} has no prompt to evaluate{which}.")
+
+    options = beam_options(beam_args, folder.url, settings)
+    if (real := open_models is real_models) and not on_dataflow(options):
+        check_hardware(settings.models())
+    revisions = _same_revisions(run, searched, settings)
+    manifest = describe(folder, settings.pinned(revisions), find=real)
+    manifest = manifest.model_copy(update={"settings": identity})
+    job = EvaluationJob(folder.absolute, settings, manifest, open_models)
+    execute(plan_job(job, catalog, None, worker_count(options)), options, on_progress)
+    with storage_faults(job):
+        claim(folder, manifest)
+        aggregate(run)
+        return read_evaluation(folder)
+
+
+def _same_revisions(run: Folder, searched: Settings, settings: Settings) -> dict[str, str]:
+    """A model that the search used is evaluated at the commit that the search used."""
+    commits, used = require_manifest(run).revisions, searched.models()
+    by_model = {(used[name].model, used[name].revision): commit for name, commit in commits.items()}
+    return {
+        name: by_model[model.model, model.revision]
+        for name, model in settings.models().items()
+        if (model.model, model.revision) in by_model
+    }

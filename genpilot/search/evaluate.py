@@ -1,0 +1,69 @@
+"""Draw a prompt and its rewrite on seeds that the search never used, and mark both."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from genpilot.agents import roles
+from genpilot.configs.settings import EVALUATION_SEEDS, Settings
+from genpilot.ports import Filtered, Journal, Models
+from genpilot.records import OVERALL, EvaluationState, Side, Task, Tile, key_of
+from genpilot.search.context import Context, together
+from genpilot.search.seeds import image_seed
+
+
+async def evaluate(
+    state: EvaluationState, settings: Settings, models: Models, journal: Journal
+) -> None:
+    if state.rates:
+        return
+    context, task = Context(state, settings, models, journal), state.task
+
+    async def tile(side: Side, text: str, index: int) -> Tile:
+        seed = image_seed(settings.seed, key_of(task.prompt), "evaluation", index)
+        picture = await context.draw(text, seed)
+        verdicts = await together(
+            context.agents.yes_or_no(roles.ANSWER, picture, question=question.text)
+            for question in (task.questions if picture else ())
+        )
+        answers = tuple(verdict.p_yes for verdict in verdicts)
+        name = picture.name if picture else None
+        return Tile(side=side, index=index, seed=seed, image=name, answers=answers)
+
+    texts: dict[Side, str] = {"original": task.prompt, "optimized": task.optimized_prompt}
+    if unchanged := task.prompt == task.optimized_prompt:
+        del texts["optimized"]
+    state.tiles = await together(
+        tile(side, text, index) for side, text in texts.items() for index in range(EVALUATION_SEEDS)
+    )
+    if unchanged:
+        state.tiles += [drawn.model_copy(update={"side": "optimized"}) for drawn in state.tiles]
+    judged = defaultdict(list)
+    for drawn in state.tiles:
+        if drawn.answers:
+            judged[drawn.side].append([p_yes >= 0.5 for p_yes in drawn.answers])
+    if len(judged) < 2:
+        raise Filtered("A safety checker withheld every image of the prompt or of its rewrite.")
+    state.rates = {side: rates(task, tiles) for side, tiles in judged.items()}
+    await context.checkpoint(drawn.image for drawn in state.tiles)
+
+
+def rates(task: Task, tiles: Sequence[Sequence[bool]]) -> dict[str, float]:
+    """A prompt's marks, from each tile's answers, by the benchmark's own rules."""
+    if task.benchmark == "geneval":
+        return dict.fromkeys((OVERALL, task.questions[0].category), fmean(map(all, tiles)))
+    answers = defaultdict(list)
+    for tile in tiles:
+        for question, answer in zip(task.questions, tile, strict=True):
+            answers[question.category].append(answer)
+    # DPG-Bench's categories use the answers as given; only its average heeds dependencies.
+    by_category = {category: fmean(given) for category, given in answers.items()}
+    return by_category | {OVERALL: fmean(fmean(_heeding_parents(task, tile)) for tile in tiles)}
+
+
+def _heeding_parents(task: Task, answers: Sequence[bool]) -> list[bool]:
+    """A question fails if a parent has, in one pass in the file's order."""
+    marks = list(answers)
+    for index, question in enumerate(task.questions):
+        marks[index] &= all(marks[parent] for parent in question.parents)
+    return marks
