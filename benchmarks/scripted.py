@@ -25,6 +25,13 @@ DETAILS = ("visible", "whole", "sharp")
 SIDE = 64
 
 
+_SCRIPTS: dict[int, "Script"] = {}
+
+
+def _script(identity: int) -> "Script":
+    return _SCRIPTS[identity]
+
+
 def paint(text: str, seed: int) -> Picture:
     data = json.dumps([text, seed]).encode().ljust(SIDE * SIDE * 3)
     return Picture.of(Image.frombytes("RGB", (SIDE, SIDE), data))
@@ -72,6 +79,11 @@ class Script:
     keeps_log: bool = True
     requests: list[ChatRequest] = field(default_factory=list)
     drawn: list[tuple[str, int]] = field(default_factory=list)
+
+    def __reduce__(self) -> tuple[Callable[[int], "Script"], tuple[int]]:
+        """Beam pickles a job even to run it in this process. The copy must be this very script."""
+        _SCRIPTS[id(self)] = self
+        return _script, (id(self),)
 
     def models(self) -> Models:
         return Models(self, dict.fromkeys(SEATS, self))

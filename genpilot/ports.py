@@ -24,6 +24,10 @@ class JobError(GenPilotError):
     """A fault that would strike any prompt, such as a dead server. It stops the job."""
 
 
+class OutOfMemory(JobError):
+    """A batch did not fit. It ends the job only if a single request does not fit."""
+
+
 class PromptError(GenPilotError):
     """A fault of one prompt. It becomes a row in `failures/`, and the other prompts go on."""
 

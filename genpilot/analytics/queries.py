@@ -18,7 +18,7 @@ def sql(name: str) -> str:
 
 
 def records(database: Database, query: str, **parameters: object) -> list[dict[str, Any]]:
-    table: pa.Table = database.execute(query, parameters or None).to_arrow_table()
+    table: pa.Table = database.sql(query, params=parameters or None).to_arrow_table()
     return list(table.to_pylist())
 
 

@@ -7,17 +7,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from genpilot.ports import JobError
+from genpilot.ports import OutOfMemory
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 # Requests come in bursts. An idle model waits this long after the first for the rest.
 GATHER_SECONDS = 0.005
-
-
-class OutOfMemory(JobError):
-    """A batch did not fit. It ends the job only if a single request does not fit."""
 
 
 @dataclass(eq=False)
@@ -102,15 +98,17 @@ class Batcher(Generic[Item, Output]):
     ) -> None:
         if not batch:
             return
+        weight = sum(self._weight(call.item) for call in batch)
         try:
+            if len(batch) > 1 and weight > self.size:  # The size fell after the batch was made.
+                raise OutOfMemory
             outputs = list(zip(batch, replica([call.item for call in batch]), strict=True))
         except Exception as error:
             if len(batch) == 1:
                 batch[0].future.set_exception(error)
                 return
-            if isinstance(error, OutOfMemory):
-                weight = sum(self._weight(call.item) for call in batch)
-                self.size = max(1, min(self.size, weight // 2))
+            if isinstance(error, OutOfMemory) and weight <= self.size:
+                self.size = max(1, weight // 2)
         else:
             for call, output in outputs:
                 call.future.set_result(output)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 
 from genpilot.configs.settings import ModelSettings
-from genpilot.models.batcher import OutOfMemory
+from genpilot.ports import OutOfMemory
 
 X86_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 

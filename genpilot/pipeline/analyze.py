@@ -38,7 +38,7 @@ def analyze(
     settings = settings_of(run, configs, values)
     find_revisions({"agent": settings.agent})
     with open_run(run) as database:
-        records(database, sql("analysis_sample"), limit=limit)
+        database.execute(sql("analysis_sample"), {"limit": limit}).fetchall()
         sample = records(database, "FROM drawn JOIN images USING (key) WHERE kind = 'before'")
     if not sample:
         raise UsageError(f"{run.url} has no prompt with errors, so there is nothing to analyze.")

@@ -1,7 +1,6 @@
 """Run a job from start to end."""
 
 import logging
-import re
 import tempfile
 import threading
 import time
@@ -9,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from traceback import format_exception
 from typing import Any
 
 import apache_beam as beam
@@ -151,14 +149,11 @@ def _own_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        ours = re.findall(
-            r"genpilot\.\S+\.(\w+): (.*?) \[while running",
-            "".join(format_exception(error)),
-            re.DOTALL,
-        )
+        text = f"{type(error).__module__}.{type(error).__name__}: {error}"
+        _, ours, last = text.rpartition(f"{JobError.__module__}.")
         if ours:
-            kind, message = ours[-1]
-            raise (UsageError if kind == "UsageError" else JobError)(message) from None
+            kind, _, message = last.partition(" [while running")[0].partition(": ")
+            raise (UsageError if kind == UsageError.__name__ else JobError)(message) from None
         if "Dataflow" in type(error).__name__:
             raise JobError(f"The Dataflow job failed: {error}") from None
         raise

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from genpilot.analytics.queries import records, sql
+from genpilot.analytics.queries import sql
 from genpilot.io.database import Database, dataset
 from genpilot.io.shards import committed
 from genpilot.io.storage import Folder
@@ -63,7 +63,7 @@ def gallery(
     ((total,),) = database.sql(
         "SELECT count(*) FROM results SEMI JOIN catalog USING (key)"
     ).fetchall()
-    records(database, sql("gallery"), each=EACH, total=total)
+    database.execute(sql("gallery"), {"each": EACH, "total": total}).fetchall()
     keys = [key for (key,) in database.sql("FROM sampled").fetchall()]
     chosen = ds.field("key").isin(pa.array(keys, pa.string()))
 

@@ -77,10 +77,10 @@ def from_grid(rows: Iterable[tuple[int, Sequence[Any]]], wanted: str | None) -> 
 
 
 def _header_row(top: Sequence[Sequence[Any]], wanted: str | None) -> int:
-    """The first row that names the prompt column, unless a fuller row above is the real header."""
+    """The first row that names the prompt column, unless a row above it is just as full."""
     widths = [sum(map(_holds, cells)) for cells in top]
     for index, cells in enumerate(top):
-        if matching(cells, wanted) and not 2 < max(widths[:index], default=0) >= widths[index]:
+        if matching(cells, wanted) and not 1 < max(widths[:index], default=0) >= widths[index]:
             return index
     return widths.index(max(widths))
 

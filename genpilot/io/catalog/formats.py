@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -21,15 +22,16 @@ TOO_LARGE = (
     f"it holds over {MAX_BYTES >> 20} MiB, the limit for formats that are read whole. "
     "Save it as Parquet, which has no limit"
 )
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DELIMITERS = ",;\t|"
 
 
 def read_text(data: bytes) -> str:
     """The text, with `\\n` for every kind of line end."""
-    found = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], preemptive_behaviour=False
-    ).best()
-    if found is None:
+    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    # Almost any bytes pass for Windows-1252, so it comes last, and only if it reads as language.
+    found = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if found is None or (found.encoding == "cp1252" and found.chaos > 0.2) or "\0" in str(found):
         raise UsageError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8")
     return StringIO(str(found), newline=None).read()
 

@@ -1,0 +1,117 @@
+"""Time and peak memory as catalogs grow, with stand-in models that answer at once.
+
+    python -m benchmarks.scale [run] [plan] [aggregate]
+
+Each measurement has a process of its own, so that its peak is its own.
+"""
+
+import argparse
+import json
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import genpilot
+from benchmarks.scripted import FAULT, Script
+from genpilot.io.storage import Folder
+from genpilot.io.tables import TABLES
+from genpilot.records import key_of
+
+MILLION = 1_000_000
+SETTINGS = genpilot.load_settings(values={"generator.model": "scripted", "agent.model": "scripted"})
+
+
+def prompt(index: int) -> str:
+    """One in eight is faulty, and is searched."""
+    return f"A {'small' if index % 8 else FAULT} kite flies high in the windy autumn sky, take t{index}."
+
+
+def write_catalog(folder: Path, count: int) -> None:
+    table = pa.table({"id": range(count), "prompt": list(map(prompt, range(count)))})
+    pq.write_table(table, folder / "prompts.parquet")
+
+
+def run(folder: Path) -> None:
+    script = Script(keeps_log=False)
+    summary = genpilot.run(
+        folder / "prompts.parquet", folder / "out", SETTINGS, open_models=script.open
+    )
+    assert not summary.remaining
+
+
+def plan(folder: Path) -> None:
+    prepared = genpilot.prepare(
+        folder / "prompts.parquet", folder / "out", SETTINGS, open_models=Script().open
+    )
+    assert prepared.plan.prompts == MILLION
+
+
+def write_results(folder: Path, count: int) -> None:
+    """A finished run of `count` prompts: one real shard, copied under the other shards' keys."""
+    size, out = SETTINGS.shard_size, folder / "out"
+    write_catalog(folder, size)
+    run(folder)
+    tables = {name: pq.read_table(next(out.glob(f"{name}/*.parquet"))) for name in TABLES}
+    places = {key_of(prompt(index)): index for index in range(size)}
+    offsets = {name: [places[key] for key in t["key"].to_pylist()] for name, t in tables.items()}
+    for start in range(size, count, size):
+        keys = [key_of(prompt(start + index)) for index in range(size)]
+        for name, table in tables.items():
+            own = pa.array([keys[offset] for offset in offsets[name]], pa.string())
+            pq.write_table(table.set_column(0, "key", own), out / name / f"copy-{start}.parquet")
+    write_catalog(folder, count)
+    assert not genpilot.prepare(
+        folder / "prompts.parquet", out, SETTINGS, open_models=Script().open
+    ).plan.shards
+
+
+def aggregate(folder: Path) -> None:
+    from genpilot.analytics.aggregate import aggregate
+
+    aggregate(Folder(folder / "out"))
+    print(f"report.html has {(folder / 'out/report.html').stat().st_size:,} bytes", flush=True)
+
+
+def timed(step: Callable[[Path], None], folder: Path) -> dict[str, float]:
+    import genpilot.pipeline.launch  # noqa: F401  Imports are no part of the time.
+
+    started, used = time.monotonic(), time.process_time()
+    step(folder)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    return {
+        "seconds": round(time.monotonic() - started, 1),
+        "cpu_seconds": round(time.process_time() - used, 1),
+        "peak_gb": round(peak / 1e9, 2),
+    }
+
+
+def main() -> None:
+    cases = {
+        "run": (write_catalog, run, (2_000, 20_000)),
+        "plan": (write_catalog, plan, (MILLION,)),
+        "aggregate": (write_results, aggregate, (MILLION,)),
+    }
+    parser = argparse.ArgumentParser(description="Measure time and memory at scale.")
+    parser.add_argument("cases", nargs="*", default=list(cases), help=" | ".join(cases))
+    for name in parser.parse_args().cases:
+        set_up, step, counts = cases[name]
+        for count in counts:
+            pool = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
+            with tempfile.TemporaryDirectory() as folder, pool:
+                pool.submit(set_up, Path(folder), count).result()
+                figures = pool.submit(timed, step, Path(folder)).result()
+            print(json.dumps({"case": name, "prompts": count} | figures), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""The client and the launcher against a real vLLM server, and against its recorded replies.
+
+`RECORD=1 make test-vllm` writes the recording anew.
+"""
+
+import asyncio
+import json
+import os
+import signal
+from contextlib import aclosing
+from pathlib import Path
+
+import pytest
+
+from benchmarks.shapes.world import Figure, render
+from genpilot import load_settings
+from genpilot.agents import roles
+from genpilot.agents.caller import Agents
+from genpilot.agents.meter import Meter
+from genpilot.configs.settings import SEATS
+from genpilot.models.remote_chat import RemoteChat
+from genpilot.models.vllm import VllmServer
+from genpilot.ports import ChatRequest, JobError, Picture, TooLong
+from tests.models.test_vllm_server import wait_until_closed
+from tests.support import ROOT
+
+RECORDING = Path(__file__).with_name("vllm_replies.json")
+PICTURE = Picture.of(render((Figure("red", "circle", 32, 32, 20),)))
+ARGUMENTS = "--max-model-len 2048 --max-num-seqs 8 --enforce-eager --block-size 32"
+SMALL = {
+    "agent.model": "HuggingFaceTB/SmolVLM-256M-Instruct",
+    "agent.dtype": "bfloat16",
+    "agent.processor": {"size": {"longest_edge": 512}},
+    "agent.server_command": [str(ROOT / "scripts/vllm_cpu.sh")],
+    "agent.server_args": ARGUMENTS.split(),
+    "agent.retries": 0,
+}
+
+
+async def contract(chat, stranger):
+    """One request at a time, so that a recording can be played back in order."""
+    usage = {}
+    agents = Agents(dict.fromkeys(SEATS, chat), load_settings(values=SMALL), Meter(usage))
+    red = await agents.yes_or_no(roles.ANSWER, PICTURE, question="Is there a red circle?")
+    cat = await agents.yes_or_no(roles.ANSWER, PICTURE, question="Is there a black cat?")
+    assert (red.source, red.p_yes > 0.5, red.p_yes > cat.p_yes) == ("logprobs", True, True)
+    assert usage["answer"].cached_tokens >= 64
+
+    checks = await agents.ask(roles.QUESTION, prompt="two red kites", segment="two red kites")
+    assert checks.questions[0].question.endswith("?")
+    labels = await agents.ask(
+        roles.integrate(2), PICTURE, prompt="x", findings=[], patterns=roles.PATTERNS
+    )
+    assert [label.pattern in roles.PATTERNS for label in labels.errors] == [True, True]
+
+    schema = roles.Ratings.model_json_schema()
+    several = await chat.complete(
+        ChatRequest("rate", ("Rate it.",), 60, PICTURE, schema, 1.5, 4, 1)
+    )
+    assert len({sample.text for sample in several.samples}) > 1
+    (cut,) = (await chat.complete(ChatRequest("rate", ("Rate it.",), 3, PICTURE, schema))).samples
+    assert cut.cut_off
+
+    with pytest.raises(TooLong):
+        await chat.complete(ChatRequest("caption", ("word " * 3_000,), 5))
+    with pytest.raises(JobError, match=r"Check agent\.model"):
+        await stranger.complete(ChatRequest("caption", ("Hello",), 5))
+
+
+async def hold_to_contract(values, server=None, hook=None):
+    settings = [
+        load_settings(values=SMALL | values | more).agent for more in ({}, {"agent.model": "other"})
+    ]
+    chats = [RemoteChat("agent", each, server) for each in settings]
+    async with aclosing(chats[0]), aclosing(chats[1]):
+        for chat in chats if hook else ():
+            chat._endpoint._client._client.event_hooks["response"].append(hook)
+        await contract(*chats)
+
+
+def test_the_client_reads_vllms_recorded_replies(server):
+    replies = iter(json.loads(RECORDING.read_bytes()))
+    server.interfere = lambda body: next(replies)
+    asyncio.run(hold_to_contract({"agent.base_url": server.url}))
+    assert next(replies, None) is None
+
+
+@pytest.mark.vllm
+def test_a_real_server_is_started_keeps_the_contract_and_is_restarted():
+    replies, settings = [], load_settings(values=SMALL).agent
+
+    async def record(response):
+        replies.append([response.status_code, json.loads(await response.aread())])
+
+    async def use():
+        async with aclosing(VllmServer(settings, (), 0.9)) as server:
+            await hold_to_contract({}, server, record)
+            os.killpg(server._process.pid, signal.SIGKILL)
+            async with aclosing(RemoteChat("agent", settings, server)) as chat:
+                assert (await chat.complete(ChatRequest("caption", ("Hello",), 2))).samples
+            assert await server.ready() == 2
+        return server.url
+
+    assert wait_until_closed(asyncio.run(use()))
+    if os.environ.get("RECORD"):
+        RECORDING.write_text(json.dumps(replies, indent=1) + "\n")
