@@ -48,7 +48,7 @@ def autoencoder(tiny: bool, channels: int) -> Any:
 
 
 def sd14(tiny: bool) -> Any:
-    """The stock UNet configuration is SD 1.4's, but for its text width. It has no safety checker."""
+    """The stock UNet is SD 1.4's, but for its text width. There is no safety checker."""
     small = {"block_out_channels": (32,) * 4} if tiny else {}
     unet = d.UNet2DConditionModel(sample_size=64, cross_attention_dim=768, **small)
     scheduler = d.PNDMScheduler(skip_prk_steps=True, steps_offset=1)

@@ -31,7 +31,8 @@ SETTINGS = genpilot.load_settings(values={"generator.model": "scripted", "agent.
 
 def prompt(index: int) -> str:
     """One in eight is faulty, and is searched."""
-    return f"A {'small' if index % 8 else FAULT} kite flies high in the windy autumn sky, take t{index}."
+    size = "small" if index % 8 else FAULT
+    return f"A {size} kite flies high in the windy autumn sky, take t{index}."
 
 
 def write_catalog(folder: Path, count: int) -> None:

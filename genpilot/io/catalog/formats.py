@@ -108,7 +108,10 @@ def read_xlsx(data: bytes, wanted: str | None) -> pa.Table:
         ):
             raise UsageError(TOO_LARGE)
         book = CalamineWorkbook.from_filelike(BytesIO(data))
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in book.sheet_names
+        }
     except (zipfile.BadZipFile, CalamineError) as error:
         raise UsageError(f"it is not an xlsx workbook ({error})") from None
     fitting = [
