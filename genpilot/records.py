@@ -76,7 +76,7 @@ class Score(Record, frozen=True):
     """One image of one candidate, judged against the original prompt.
 
     `answers` has P(yes) for each question. Without a judgement it is empty, `value` is None
-    and `missing` says why.
+    and `missing` has the kind of fault.
     """
 
     candidate: int
@@ -87,7 +87,7 @@ class Score(Record, frozen=True):
     answers: tuple[float, ...] = ()
     ratings: tuple[int, ...] = ()
     value: float | None = None
-    missing: Literal["filtered", "malformed"] | None = None
+    missing: str | None = None
 
 
 class Cluster(Record, frozen=True):

@@ -73,12 +73,13 @@ class Agents:
                     said = sample.text
             if values:
                 return values
+            cut_off = any(sample.cut_off for sample in reply.samples)
             # The same request would get the same reply, here and in the next run.
             request = replace(
                 request,
                 temperature=max(request.temperature, 0.5),
                 seed=None,
-                max_tokens=max(request.max_tokens, role.max_tokens * 3 // 2, 16),
+                max_tokens=max(16, request.max_tokens * (1 + cut_off)),
             )
         raise Malformed(
             f"The {role.seat}'s reply for '{role.name}' was unusable {ATTEMPTS} times. "
@@ -94,8 +95,8 @@ def _schema(reply: Any) -> dict[str, Any] | None:
 def _parse(role: Role[Reply], sample: Sample) -> Reply:
     if issubclass(role.reply, BaseModel):
         return cast(Reply, role.reply.model_validate_json(sample.text))
-    if not sample.text.strip():
-        raise ValueError("empty reply")
+    if not sample.text.strip() or (role.must_end and sample.cut_off):
+        raise ValueError("empty or cut off")
     return cast(Reply, sample.text.rstrip())
 
 

@@ -18,8 +18,9 @@ Reply = TypeVar("Reply")
 # Strings and lists are bounded, so that a model which repeats itself still closes its reply.
 # Text that becomes a prompt is not: cut short, it would pass for whole.
 Sentence = Annotated[str, StringConstraints(min_length=1, max_length=200)]
-Text = Annotated[str, StringConstraints(min_length=1)]
-YesOrNo = Annotated[str, StringConstraints(pattern=r"^(Is|Are|Does|Do|Has|Have|Can) .{1,200}\?$")]
+Text = Annotated[str, StringConstraints(min_length=1, strip_whitespace=True)]
+# vLLM's grammar compiler fails on a counted repeat such as {1,200}, so max_tokens is the bound.
+YesOrNo = Annotated[str, StringConstraints(pattern=r"^(Is|Are|Does|Do|Has|Have|Can) .+\?$")]
 Pattern = Annotated[str, Field(json_schema_extra={"enum": list(PATTERNS)})]
 Rating = Annotated[int, Field(ge=1, le=5)]
 
@@ -33,6 +34,7 @@ class Role(Generic[Reply]):
     reply: type[Reply]
     max_tokens: int
     temperature: float = 0
+    must_end: bool = False  # Free text that runs into `max_tokens` is malformed.
 
     def with_room_for(self, text: str) -> "Role[Reply]":
         """The role, with room in its reply to repeat a text in any script."""
@@ -113,9 +115,9 @@ GUARD = Role("guard", "agent", str, 1)
 RATE = Role("rate", "judge", Ratings, 50)
 SUMMARIZE = Role("summarize", "agent", Summary, 120)
 REWRITE = Role("rewrite", "refiner", Rewrite, 100)
-INSTRUCT = Role("instruct", "refiner", str, 100)
+INSTRUCT = Role("instruct", "refiner", str, 100, must_end=True)
 ELABORATE = Role("elaborate", "agent", str, 250)
-GRADE = Role("grade", "agent", Grade, 20)
+GRADE = Role("grade", "agent", Grade, 30)
 
 
 def integrate(findings: int) -> Role[Labels]:

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from genpilot.io.database import Database, attach, connect, dataset
 from genpilot.io.manifest import read_manifest
-from genpilot.io.snapshot import SNAPSHOT, require_snapshot
-from genpilot.io.storage import Folder
+from genpilot.io.snapshot import require_snapshot
+from genpilot.io.storage import SNAPSHOT, Folder
 
 
 def sql(name: str) -> str:

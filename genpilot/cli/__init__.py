@@ -37,7 +37,7 @@ def main() -> None:
         signal.signal(stop, _stop)
     try:
         app()
-    except GenPilotError as error:
+    except (GenPilotError, OSError) as error:
         errors.print(plain(f"Error: {error}", "red"))
         _exit(2 if isinstance(error, UsageError) else 1)
 

@@ -27,7 +27,10 @@ def connect() -> Iterator[Database]:
         }
         with duckdb.connect(config=config) as database:
             database.execute("SET enable_progress_bar = false")
-            yield database
+            try:
+                yield database
+            except (duckdb.IOException, duckdb.InvalidInputException) as error:
+                raise OSError(str(error).partition("\n")[0]) from error
 
 
 def dataset(folder: Folder, paths: Sequence[str], schema: pa.Schema | None = None) -> ds.Dataset:

@@ -9,7 +9,10 @@ from genpilot.io.storage import Folder
 
 LAUNCH = "_launch.json"
 # A folder may come from someone else, so it never chooses a command to run or a secret to send.
-REMEMBERED = ("base_url", "engine", "device", "batch_size", "offload", "max_requests")
+REMEMBERED = (
+    *("base_url", "timeout", "retries", "max_requests", "engine", "server_timeout"),
+    *("device", "gpus", "gpu_share", "batch_size", "prefix_cache", "compile", "offload"),
+)
 
 
 def remember_launch(folder: Folder, settings: Settings) -> None:

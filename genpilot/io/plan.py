@@ -54,13 +54,13 @@ def plan(
                 return Plan(list(resumed), prompts)
             number = len(numbers) + 1
             names = _freeze(database, folder, number, min(shard_size, -(-count // workers)))
-        if folder.create(
-            f"{PLANS}/{number}.json", _Published(shards=names).model_dump_json().encode()
-        ):
+        path, mine = f"{PLANS}/{number}.json", _Published(shards=names).model_dump_json().encode()
+        # An upload that is retried after it succeeded finds its own file in the way.
+        if folder.create(path, mine) or folder.read(path) == mine:
             return Plan([*resumed, *names], prompts)
         # Another launch published first, and its shards may hold these very prompts.
         for name in names:
-            folder.fs.rm_file(folder.path(f"{SHARDS}/{name}.parquet"))
+            folder.delete(f"{SHARDS}/{name}.parquet")
 
 
 def _find_work(

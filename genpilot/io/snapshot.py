@@ -10,11 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from genpilot.io.catalog import Catalog
-from genpilot.io.storage import Folder
+from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.ports import UsageError
 from genpilot.records import key_of
-
-SNAPSHOT = "_catalog.parquet"
 
 
 def require_snapshot(folder: Folder) -> None:

@@ -5,8 +5,8 @@ import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -17,12 +17,27 @@ from genpilot.ports import UsageError
 
 Content = bytes | Callable[[IO[bytes]], object]
 
+SNAPSHOT = "_catalog.parquet"  # The first file of an output folder, and so the mark of one.
 STAGING = "_tmp"
 STALE_SECONDS = 24 * 3_600
 
 
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """Remote file systems raise errors of their own kinds, such as gcsfs's `HttpError`."""
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:
+        raise OSError(f"{type(error).__name__}: {error}") from error
+
+
 class Folder:
-    """Paths are relative, with slashes. Content is bytes, or a function that writes a file."""
+    """Paths are relative, with slashes. Content is bytes, or a function that writes a file.
+
+    Storage that fails raises `OSError`.
+    """
 
     def __init__(self, url: str | Path, staging: str = STAGING) -> None:
         self._staging = staging
@@ -47,12 +62,15 @@ class Folder:
     def path(self, path: str) -> str:
         return f"{self.root}/{path}".rstrip("/")
 
+    @_as_os_errors()
     def exists(self, path: str) -> bool:
         return bool(self.fs.exists(self.path(path)))
 
+    @_as_os_errors()
     def read(self, path: str) -> bytes:
         return bytes(self.fs.cat_file(self.path(path)))
 
+    @_as_os_errors()
     def names(self, path: str, suffix: str = "") -> list[str]:
         """The sorted names in a directory that end in `suffix`, without it."""
         try:
@@ -74,6 +92,11 @@ class Folder:
     def replace(self, path: str, content: Content) -> None:
         self._publish(path, content, exclusive=False)
 
+    @_as_os_errors()
+    def delete(self, path: str) -> None:
+        self.fs.rm_file(self.path(path))
+
+    @_as_os_errors()
     def remove(self, path: str) -> None:
         """Delete a directory and all in it. Others may be deleting or writing there too."""
         if self.local:
@@ -101,7 +124,10 @@ class Folder:
                 file.flush()
                 os.fsync(file.fileno())
             if not self.local:
-                self.fs.put_file(str(staged), target, mode="create" if exclusive else "overwrite")
+                with _as_os_errors():
+                    self.fs.put_file(
+                        str(staged), target, mode="create" if exclusive else "overwrite"
+                    )
                 return
             os.makedirs(os.path.dirname(target), exist_ok=True)
             # Unlike a rename, a hard link fails if its name is taken.

@@ -62,6 +62,7 @@ class Endpoint:
                 raise JobError(
                     f"{self._describe(error)} A harmless request fails too. Check the server, "
                     f"and that it serves {self._settings.model} with images and JSON schemas."
+                    + (self._server.log() if self._server else "")
                 ) from None
             kind = Malformed if isinstance(error, _Garbled) else PromptError
             raise kind(self._describe(error)) from None

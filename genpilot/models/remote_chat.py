@@ -23,13 +23,30 @@ class RemoteChat:
     def __init__(self, name: str, settings: AgentSettings, server: VllmServer | None = None):
         self._settings = settings
         self._endpoint = Endpoint(name, settings, server)
-        self._logprobs = True
+        self._logprobs = self._several = True  # Until the server shows otherwise.
         # All requests about an image send the same bytes, which the server's cache recognises.
         self._url = lru_cache(maxsize=256)(
             lambda picture: asyncio.ensure_future(asyncio.to_thread(self._data_url, picture))
         )
 
     async def complete(self, request: ChatRequest) -> ChatReply:
+        if request.samples == 1:
+            return await self._send(request)
+        if self._several:
+            try:
+                return await self._send(request)
+            except PromptError as error:
+                if type(error) is not PromptError:
+                    raise
+        # Some servers give only one sample for each request.
+        seeds = [None if request.seed is None else request.seed + n for n in range(request.samples)]
+        singles = (self._send(replace(request, samples=1, seed=seed)) for seed in seeds)
+        replies = await asyncio.gather(*singles)
+        self._several = False
+        samples = tuple(sample for reply in replies for sample in reply.samples)
+        return ChatReply(samples, sum((reply.usage for reply in replies), Usage()))
+
+    async def _send(self, request: ChatRequest) -> ChatReply:
         harmless = replace(
             request, turns=("Say hello.",), picture=request.picture and BLANK, samples=1
         )
@@ -39,7 +56,7 @@ class RemoteChat:
             return await self._endpoint.post(path, body, _read, probe)
         except Unsupported:
             self._logprobs = False
-            return await self.complete(request)
+            return await self._send(request)
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()

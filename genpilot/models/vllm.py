@@ -61,6 +61,12 @@ class VllmServer:
         self._kill()
         self._log.close()
 
+    def log(self) -> str:
+        """The end of the server's output, to follow an error message."""
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 6_000))
+        tail = self._log.read().decode(errors="replace").replace(self.key, "[key]")
+        return f" Its log ends:\n{tail}"
+
     def command(self) -> list[str]:
         settings = self._settings
         options = {
@@ -128,11 +134,7 @@ class VllmServer:
                 return False
 
     def _fail(self, what: str) -> JobError:
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 6_000))
-        tail = self._log.read().decode(errors="replace").replace(self.key, "[key]")
-        self._failure = JobError(
-            f"The vLLM server for {self._settings.model} {what}. Its log ends:\n{tail}"
-        )
+        self._failure = JobError(f"The vLLM server for {self._settings.model} {what}.{self.log()}")
         return self._failure
 
     def _kill(self) -> None:

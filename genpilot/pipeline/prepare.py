@@ -19,8 +19,8 @@ from genpilot.io.database import dataset
 from genpilot.io.launches import remember_launch, stored_settings
 from genpilot.io.plan import Plan, plan
 from genpilot.io.shards import sweep
-from genpilot.io.snapshot import SNAPSHOT, write_snapshot
-from genpilot.io.storage import Folder
+from genpilot.io.snapshot import write_snapshot
+from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.io.tables import TABLES
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models

@@ -1,5 +1,7 @@
 """The paper's baselines: more seeds, or one rewrite. They stand in for the search's rounds."""
 
+from dataclasses import replace
+
 from genpilot.agents import roles
 from genpilot.records import ORIGINAL, Candidate
 from genpilot.search import guard
@@ -36,9 +38,8 @@ async def _rewrite(search: Search) -> str:
     prompt, instruction = search.state.prompt, search.options.instruction
     if not instruction:
         return (await search.agents.ask(roles.REWRITE.with_room_for(prompt), prompt=prompt)).text
-    role = roles.INSTRUCT.with_room_for(prompt)
+    # A completion model has no end of its own: it writes until it is stopped.
+    plain = search.settings.seat("refiner").format == "plain"
+    role = replace(roles.INSTRUCT.with_room_for(prompt), must_end=not plain)
     text = await search.agents.ask(role, instruction=instruction, prompt=prompt)
-    continues = search.settings.seat("refiner").format == "plain" and instruction.endswith(
-        "{prompt}"
-    )
-    return prompt.rstrip() + text if continues else text
+    return prompt.rstrip() + text if plain and instruction.endswith("{prompt}") else text

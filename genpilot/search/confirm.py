@@ -1,8 +1,8 @@
 """Test the winner against the original on seeds that the search never saw.
 
 The test is a group-sequential, one-sided t-test. It looks at the scores after each number of
-pairs in `looks`, and each look gets an equal share of `alpha`, so the chance of passing a
-rewrite that is no better is at most `alpha` in all.
+pairs in `looks`, and each look gets an equal share of `alpha`, so that for roughly
+normal differences a rewrite that is no better passes with a chance of at most `alpha` in all.
 """
 
 from collections.abc import Sequence
@@ -16,8 +16,9 @@ from genpilot.records import ORIGINAL, Confirmation
 from genpilot.search.context import Search
 from genpilot.search.score import score
 
-# Three yes-or-no scores can agree by chance. No spread is taken to be smaller than this.
-LEAST_VARIANCE = 0.02**2
+# Scores collapse when an object goes missing, and a few pairs may not show that yet. So the spread
+# is never taken to be smaller than this, and a small gain needs many pairs however steady it looks.
+LEAST_VARIANCE = 0.15**2
 
 
 def compare(

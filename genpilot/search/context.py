@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
 from genpilot.configs.settings import Settings
-from genpilot.ports import Filtered, Journal, Models, Picture
+from genpilot.ports import Filtered, Journal, Models, Picture, PromptError
 from genpilot.records import ORIGINAL, Purpose, SearchState, Usage, Work
 from genpilot.search.seeds import image_seed
 
@@ -23,6 +23,23 @@ async def together(calls: Iterable[Awaitable[Value]]) -> list[Value]:
     finally:
         for task in tasks:
             task.cancel()
+
+
+async def tolerantly(calls: Iterable[Awaitable[Value]]) -> list[Value]:
+    """Like `together`, for work of which a part will do: it fails only if every call does."""
+    faults = []
+
+    async def attempt(call: Awaitable[Value]) -> list[Value]:
+        try:
+            return [await call]
+        except PromptError as fault:
+            faults.append(fault)
+            return []
+
+    values = [value for found in await together(map(attempt, calls)) for value in found]
+    if faults and not values:
+        raise faults[0]
+    return values
 
 
 class Context(Generic[State]):

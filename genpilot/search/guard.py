@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from genpilot.agents import roles
 from genpilot.search.context import Search
-from genpilot.search.reading import Facts, Kind, Relation, nouns, read, stem
+from genpilot.search.reading import Facts, Kind, Relation, is_content, nouns, read, stem, tokens
+from genpilot.search.vocabulary import COLOURS, ENGLISH, SHADES
 
 KINDS: tuple[Kind, ...] = ("number", "colour")
 CHATTER = re.compile(
@@ -50,6 +52,9 @@ def changes(original: str, rewrite: str, objects: Sequence[str]) -> Iterator[str
     yield from _object_changes(old, new, objects)
     for kind in KINDS:
         yield from _attribute_changes(old, new, kind)
+    for shade, colour in sorted(set(pairwise(old.words)).difference(pairwise(new.words))):
+        if shade in SHADES and colour in COLOURS:
+            yield f"colour: {shade} {colour} is lost"
     for word in sorted(old.negated - new.negated):
         yield f"negation: '{word}' is no longer ruled out"
     for word in sorted((new.negated - old.negated) & {*old.words, *map(stem, old.words)}):
@@ -58,23 +63,30 @@ def changes(original: str, rewrite: str, objects: Sequence[str]) -> Iterator[str
 
 
 def invents(prompt: str, question: str, objects: Sequence[str]) -> bool:
-    """Whether a question names a count or a colour that an English prompt does not give."""
+    """Whether a question gives an object a count or a colour that an English prompt does not."""
     old, new = read(prompt, objects), read(question, objects)
-    english = bool({"a", "an", "the", "and", "of"} & set(old.words) or old.values("colour"))
-    # "Is there a cup?" is a fair question about two cups.
-    added = {value for kind in KINDS for value in _added(old, new, kind)}
-    return english and bool(added if {"1", "one"} & set(new.words) else added - {"1"})
+    return bool(ENGLISH.intersection(old.words) or old.values("colour") - {"orange"}) and any(
+        value not in (old.values(kind, owner) or old.values(kind) | {"1"})
+        for kind, value, owner in new.leading
+        | {(k, v, None) for k, v, _ in new.attributes if v != "1"}
+    )
 
 
 def _object_changes(old: Facts, new: Facts, objects: Sequence[str]) -> Iterator[str]:
+    # A teddy bear is no bear.
+    for word in sorted(set(filter(is_content, tokens(" ".join(objects)))).intersection(old.words)):
+        if stem(word) not in map(stem, new.words):
+            yield f"object: {word} is lost"
     for noun in sorted(nouns(objects) & set(old.words)):
         was, now = ({w for w in facts.words if stem(w) == stem(noun)} for facts in (old, new))
         counted = bool(old.values("number", stem(noun)) - {"1"})
-        if not now:
-            yield f"object: {noun} is lost"
-        elif counted and (min(map(len, now)) >= len(noun) or {"each", "every"} & set(new.words)):
+        if (
+            now
+            and counted
+            and (min(map(len, now)) >= len(noun) or {"each", "every"} & set(new.words))
+        ):
             continue  # "3 x cup" may become "three cups", and that "three cups, each cup full".
-        elif was != now:
+        if now and was != now:
             yield f"number: {noun} changes between one and many"
 
 
@@ -83,12 +95,15 @@ def _relation_changes(old: Facts, new: Facts) -> Iterator[str]:
         return all(a == b or None in (a, b) for a, b in zip(one, other, strict=True))
 
     for relation in sorted(old.relations, key=str):
-        if not any(same(relation, other) for other in new.relations):
+        if not any(same(relation, other) for other in new.relations | new.implied):
             yield f"relation: '{relation[0]}' is lost or turned round"
     for relation in sorted(new.relations, key=str):
         # A place in the frame is a detail; how two objects stand is the user's to say.
-        if all(relation) and not any(same(relation, other) for other in old.relations):
+        if all(relation) and not any(same(relation, o) for o in old.relations | old.implied):
             yield f"relation: '{relation[0]}' is new"
+    for name, *pair in sorted(old.implied - new.implied - new.relations, key=str):
+        if any(set(pair) == set(others) for _, *others in new.implied):
+            yield f"relation: '{name}' is changed or turned round"
 
 
 def _attribute_changes(old: Facts, new: Facts, kind: Kind) -> Iterator[str]:
@@ -104,5 +119,7 @@ def _added(old: Facts, new: Facts, kind: Kind) -> Iterator[str]:
     others = {value for k, value, owner in old.attributes if k == kind and owner == ""}
     for _, value, owner in sorted((a for a in new.attributes if a[0] == kind), key=str):
         given = others if owner == "" else old.values(kind, owner)
-        if value not in given | unbound and (value != "1" or (owner and given)):
+        # A number that counts nothing, as in "50 mm", is a detail.
+        detail = kind == "number" and (owner is None or (value == "1" and not (owner and given)))
+        if value not in given | unbound and not detail:
             yield value

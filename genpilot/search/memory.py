@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from genpilot.agents import roles
+from genpilot.ports import PromptError
 from genpilot.records import ORIGINAL, Memory, SearchState
 from genpilot.search.context import Search, together
 
@@ -21,17 +22,18 @@ async def remember(search: Search, sampled: Sequence[int]) -> None:
 
     async def entry(candidate: int) -> Memory:
         failing = search.failing(candidate)
-        reply = await search.agents.ask(
-            roles.SUMMARIZE,
-            fixed=[state.questions[q].text for q in search.failing(ORIGINAL) if q not in failing],
-            failing=[state.questions[q].text for q in failing],
-        )
+        fixed = [state.questions[q].text for q in search.failing(ORIGINAL) if q not in failing]
+        wrong = [state.questions[q].text for q in failing]
+        try:
+            summary = (await search.agents.ask(roles.SUMMARIZE, fixed=fixed, failing=wrong)).summary
+        except PromptError:
+            summary = f"Still failing: {' '.join(wrong) or 'nothing'}"
         return Memory(
             round=len(state.leaders),
             candidate=candidate,
             image=str(state.worst(candidate).image),
             score=state.score(candidate),
-            summary=reply.summary,
+            summary=summary,
         )
 
     state.memory += await together(map(entry, filter(state.judged, sampled)))

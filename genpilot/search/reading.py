@@ -9,42 +9,22 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
-_UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
-    fifteen sixteen seventeen eighteen nineteen"""
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-NUMBERS = (
-    {word: value for value, word in enumerate(_UNITS.split())}
-    | {word: 20 + 10 * index for index, word in enumerate(_TENS.split())}
-    | {"single": 1, "pair": 2, "couple": 2, "duo": 2, "trio": 3, "quartet": 4, "dozen": 12}
-    | {"hundred": 100, "thousand": 1000, "两": 2}
+from genpilot.search.vocabulary import (
+    ARTICLES,
+    BREAKS,
+    COLOURS,
+    LOOSE_RELATIONS,
+    NEGATIONS,
+    NUMBERS,
+    PAIRED,
+    RELATIONS,
+    SMALL_TALK,
+    SURPLUS,
+    TENS,
+    UNITS,
 )
-_COLOURS = """red orange yellow green blue purple violet pink brown black white gray silver gold
-    beige cyan magenta teal turquoise maroon navy crimson scarlet indigo lavender"""
-COLOURS = {word: word for word in _COLOURS.split()} | {"grey": "gray", "golden": "gold"}
-NEGATIONS = {"no", "not", "without", "never", "nor", "neither", "none", "except", "lacking"}
-# Each word's relation, and whether it names the two things in the opposite order.
-RELATIONS = {
-    word: (relation, swapped)
-    for relation, swapped, words in [
-        ("above", False, "above over atop ontop"),
-        ("above", True, "below under beneath underneath"),
-        ("left of", False, "left"),
-        ("left of", True, "right"),
-        ("in front of", False, "infront"),
-        ("in front of", True, "behind"),
-        ("beside", False, "beside nextto alongside near adjacent"),
-        ("inside", False, "inside within"),
-        ("outside", False, "outside"),
-        ("between", False, "between"),
-    ]
-    for word in words.split()
-}
-# Words and marks after which a number, a colour or a negation starts to describe something else.
-BREAKS = {*",.;:!?", "and", "plus", "with", "but", "on", "in", "at", "by", "for", "if", *RELATIONS}
-ARTICLES = {"a", "an", "the", "any", "some", "of", "other"}
 
 SYNTAX = re.compile(
     r"""\$?\{+[^{}]*\}+ | <[^<>\s][^<>]*> | \([^()]+:\s*-?[\d.]+\) | \(\([^()]+\)+ | \[[^\[\]]+\]
@@ -52,7 +32,7 @@ SYNTAX = re.compile(
     re.VERBOSE,
 )
 QUOTATION = re.compile(r"\"([^\"]+)\"|“([^”]+)”|「([^」]+)」|«([^»]+)»|(?<!\w)['‘](.+?)['’](?!\w)")
-PHRASES = re.compile(r"\b(on) (top) of\b|\b(in) (front) of\b|\b(next) (to)\b")
+PHRASES = re.compile(r"\b(on) (top) of\b|\b(in) (front) of\b|\b(next) (to)\b|(golden) (hour)")
 HAN = r"\u3040-\u30ff\u4e00-\u9fff"
 TOKEN = re.compile(rf"\d+(?:[.,]\d+)+|[{HAN}]|[^\W_{HAN}]+|[,.;:!?]")
 
@@ -71,7 +51,9 @@ class Facts:
     names: frozenset[str]
     script: str | None
     attributes: frozenset[Attribute]
+    leading: frozenset[Attribute]  # Those that stand right before their object, and so are sure.
     relations: frozenset[Relation]
+    implied: frozenset[Relation]  # By "on" and "in", and by places in the frame.
     negated: frozenset[str]
 
     def values(self, kind: Kind, owner: str | None = None) -> set[str]:
@@ -104,38 +86,57 @@ def read(text: str, objects: Iterable[str]) -> Facts:
     plain = QUOTATION.sub(" ", SYNTAX.sub(" ", text))
     words, stems = _join_numbers(tokens(plain)), set(map(stem, nouns(objects)))
     things = _told_apart(words, [stem(word) if stem(word) in stems else None for word in words])
-    scripts = Counter(unicodedata.name(c, "?").split()[0] for c in plain if c.isalpha())
-    shouting = plain.isupper() or plain.istitle()
-    names = [] if shouting else re.findall(r"(?<=[\w,] )[A-Z]\w+", plain)
+    scripts = Counter(_script(letter) for letter in plain if letter.isalpha())
+    capitalised = [] if plain.isupper() else re.findall(r"(?<=[\w,] )[A-Z][\w'’]+", plain)
+    names = set(tokens(" ".join(capitalised))).intersection(words)
     return Facts(
         words=tuple(words),
         syntax=Counter(match.strip() for match in SYNTAX.findall(text)),
         quotations=frozenset("".join(groups) for groups in QUOTATION.findall(text)),
-        names=frozenset(w for w in map(str.casefold, names) if not _attribute(w)),
+        names=frozenset(filter(is_content, names - SMALL_TALK)),
         script=max(scripts, key=scripts.__getitem__, default=None),
         attributes=frozenset(_attributes(words, things)),
+        leading=frozenset(_leading(words, things)),
         relations=frozenset(_relations(words, things)),
+        implied=frozenset(_implied(words, things)),
         negated=frozenset(_negated(words, things)),
     )
 
 
+def is_content(word: str) -> bool:
+    return word.isalpha() and not _attribute(word) and word not in BREAKS | ARTICLES | NEGATIONS
+
+
 def counted(text: str, objects: Iterable[str]) -> dict[str, str]:
-    """Phrases such as "three red cups", each with its count."""
-    spelled = "|".join(_UNITS.split()[2:])
+    """Exact counts such as "three red cups", each with its number. "At least three" is none."""
     plurals = "|".join(re.escape(stem(noun)) for noun in nouns(objects))
-    pattern = rf"(?<![\w.,:-])({spelled}|[2-9]) (?:(?:{'|'.join(COLOURS)}) )?(?:{plurals})i?e?s\b"
-    matches = re.finditer(pattern, QUOTATION.sub(" ", text).casefold())
-    return {match[0]: str(NUMBERS.get(match[1], match[1])) for match in matches}
+    count = rf"(?i:({'|'.join(UNITS[2:])}|[2-9]) (?:(?:{'|'.join(COLOURS)}) )?(?:{plurals})i?e?s)"
+    matches = re.finditer(rf"(\S*) ?(?<![\w.,:-]){count}\b", QUOTATION.sub(" ", text))
+    openers = {"", "and", "with", "plus", "of", "me", "draw", "show", "exactly", "are", "just"}
+    return {
+        match[0].removeprefix(match[1]).strip().casefold(): str(NUMBERS.get(number, number))
+        for match in matches
+        for number in [match[2].casefold()]
+        if match[1].casefold() in openers or match[1][-1] in ",.:;!"
+    }
+
+
+def _script(letter: str) -> str:
+    script = unicodedata.name(letter, "?").split()[0]
+    return "CJK" if script.startswith(("HIRAGANA", "KATAKANA")) else script
 
 
 def _join_numbers(words: list[str]) -> list[str]:
-    """ "twenty one" is 21, and "a couple" with no "of" is two people."""
+    """Make "twenty one" 21, and take the number out of "a couple" and "a pair of scissors"."""
     joined: list[str] = []
-    for word, after in pairwise([*words, ""]):
-        if joined and joined[-1] in _TENS.split() and word in _UNITS.split()[1:10]:
+    for index, word in enumerate(words):
+        ahead = words[index + 1 : index + 5]
+        if joined and joined[-1] in TENS and word in UNITS[1:10]:
             joined[-1] = str(NUMBERS[joined[-1]] + NUMBERS[word])
-        else:
-            joined.append("couples" if word == "couple" and after != "of" else word)
+        elif word == "couple" and ahead[:1] != ["of"]:
+            joined.append("couples")
+        elif word != "pair" or not PAIRED.intersection(ahead):
+            joined.append(word)
     return joined
 
 
@@ -201,7 +202,7 @@ def _attributes(words: list[str], things: list[str | None]) -> Iterator[Attribut
             place = _next_place(words, things, index + 1)
             if place is not None and "of" not in words[index:place] and words[place][-1] != "s":
                 yield "number", "1", things[place]
-        elif attribute := _attribute(word):
+        elif (attribute := _attribute(word)) and before != ["not"]:
             place = _described(words, things, index)
             introduced = any(w in ("a", "an") or w in NUMBERS or w.isdigit() for w in before)
             other = "" if introduced and not set(after) <= BREAKS else None
@@ -227,9 +228,26 @@ def _relations(words: list[str], things: list[str | None]) -> Iterator[Relation]
         yield relation, first, second
 
 
+def _leading(words: list[str], things: list[str | None]) -> Iterator[Attribute]:
+    for index, word in enumerate(words[:-1]):
+        place = index + 1 + (words[index + 1] in COLOURS and index + 2 < len(words))
+        if (attribute := _attribute(word)) and things[place]:
+            yield *attribute, things[place]
+
+
+def _implied(words: list[str], things: list[str | None]) -> Iterator[Relation]:
+    for index, word in enumerate(words):
+        first, second = _first(reversed(things[:index])), _next_thing(words, things, index + 1)
+        if word in LOOSE_RELATIONS and first and second:
+            yield LOOSE_RELATIONS[word], first, second
+    sides = {side: thing for side, thing, _ in _relations(words, things)}
+    if sides.get("left") and sides.get("right"):
+        yield "left of", sides["left"], sides["right"]
+
+
 def _negated(words: list[str], things: list[str | None]) -> Iterator[str]:
     for index, word in enumerate(words):
-        if word in NEGATIONS:
-            following = _first(w for w in words[index + 1 :] if w not in ARTICLES) or ""
+        following = _first(w for w in words[index + 1 : index + 4] if w not in ARTICLES) or ""
+        if word in NEGATIONS and following not in SURPLUS:
             named = following if _attribute(following) else _next_thing(words, things, index + 1)
             yield named or stem(following)

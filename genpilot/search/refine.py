@@ -8,7 +8,7 @@ from genpilot.agents import roles
 from genpilot.ports import Picture
 from genpilot.records import Candidate
 from genpilot.search import guard
-from genpilot.search.context import Search, together
+from genpilot.search.context import Search, together, tolerantly
 from genpilot.search.diagnose import editable_spans
 from genpilot.search.memory import recall
 from genpilot.search.seeds import derive
@@ -104,18 +104,18 @@ async def _edit(
     # Many samples repeat one another or fail the guard.
     for wave in range(1 + -(-wanted // (2 * SAMPLES))):
         references = [edit.piece for edit in edits if not edit.rejection][-REFERENCES:]
-        lists = await together(
+        lists = await tolerantly(
             _propose(search, picture, span, questions, tactic, references, wave)
             for tactic in TACTICS
         )
         fresh = {
             piece: tactic
             for tier in zip_longest(*lists)
-            for tactic, piece in zip(TACTICS, tier, strict=True)
-            if piece and piece not in seen
+            for piece, tactic in filter(None, tier)
+            if piece not in seen
         }
         seen |= dict.fromkeys(fresh)
-        edits += await together(_merge(search, span, *proposal) for proposal in fresh.items())
+        edits += await tolerantly(_merge(search, span, *proposal) for proposal in fresh.items())
         if sum(not edit.rejection for edit in edits) >= wanted:
             break
     passed = [edit for edit in edits if not edit.rejection]
@@ -130,7 +130,7 @@ async def _propose(
     tactic: str,
     references: list[str],
     wave: int,
-) -> list[str]:
+) -> list[tuple[str, str]]:
     state, base = search.state, search.state.best
     errors = {error.question: error for error in state.errors}
     patterns = dict.fromkeys(errors[q].pattern if q in errors else "other" for q in questions)
@@ -151,7 +151,7 @@ async def _propose(
         references=references,
         tactic=tactic,
     )
-    return [reply.text.strip() for reply in replies]
+    return [(reply.text, tactic) for reply in replies]
 
 
 async def _merge(search: Search, span: int, piece: str, tactic: str) -> Edit:

@@ -5,7 +5,7 @@ from math import prod
 from statistics import fmean
 
 from genpilot.agents import roles
-from genpilot.ports import Malformed, Picture
+from genpilot.ports import Malformed, Picture, PromptError
 from genpilot.records import Purpose, Question, Score
 from genpilot.search.context import Search, together
 
@@ -64,23 +64,24 @@ async def score(
 ) -> None:
     """Bring each candidate up to `images` scored images, drawing none twice."""
     state = search.state
-    faults = []
+    candidates, faults = list(candidates), []
 
     async def draw_and_judge(candidate: int, seed: int) -> Score:
-        drawn = await draw(search, candidate, seed, purpose)
-        if drawn.missing:
-            return drawn
+        drawn = Score(candidate=candidate, round=len(state.leaders), purpose=purpose, seed=seed)
         try:
+            drawn = await draw(search, candidate, seed, purpose)
+            if drawn.missing:
+                return drawn
             answers = await answer(search, await search.picture(drawn.image), state.questions)
             return await valued(search, drawn, answers)
-        except Malformed as fault:
+        except PromptError as fault:
             faults.append(fault)
-            return drawn.model_copy(update={"missing": "malformed"})
+            return drawn.model_copy(update={"missing": fault.kind})
 
     done = {(score.candidate, score.seed) for score in state.scores}
     wanted = [(c, search.seed(c, index, purpose)) for c in candidates for index in range(images)]
-    scores = await together(draw_and_judge(*pair) for pair in wanted if pair not in done)
-    state.scores.extend(scores)
-    # With no judgement at all, "no gain" would be a guess. A failed prompt is tried again.
-    if faults and all(score.value is None for score in scores):
-        raise faults[0]
+    state.scores += await together(draw_and_judge(*pair) for pair in wanted if pair not in done)
+    # If the judge made no sense of any image, "no gain" would be a guess.
+    malformed = [fault for fault in faults if isinstance(fault, Malformed)]
+    if malformed and not any(state.judged(candidate, purpose) for candidate in candidates):
+        raise malformed[0]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
+from genpilot.ports import PromptError
 from genpilot.search.budget import images_left
 from genpilot.search.cluster import best_cluster, cluster
 from genpilot.search.context import Search, together
@@ -97,4 +98,7 @@ async def leader(search: Search, finalists: Sequence[int]) -> int:
         state.scores[state.scores.index(worst)] = worst.model_copy(update={"ratings": ratings})
         return rating_score(ratings), state.score(candidate), candidate
 
-    return max(await together(map(merit, tied)))[-1]
+    try:
+        return max(await together(map(merit, tied)))[-1]
+    except PromptError:
+        return max(tied, key=state.score)

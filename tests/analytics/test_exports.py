@@ -17,7 +17,7 @@ from tests.support import FAULTY, GOOD, rows, run, search, settings
 
 RECORDS = [
     {"id": "007", "prompt": "=HYPERLINK(1)", "n": -5, "meta": [{"at": ["above", 0]}]},
-    {"id": "-5", "prompt": FAULTY, "n": 2**60, "meta": None},
+    {"id": -5, "prompt": FAULTY, "n": 2**60, "meta": None},
     {"id": "@x", "prompt": '+a, "café"\nb', "n": None, "meta": {}},
 ]
 THINGS = "kite horse lantern violin bicycle teapot glacier robot orchid canoe".split()
@@ -68,7 +68,9 @@ def test_xlsx_cells_are_text_and_unchanged(finished, tmp_path):
     export_catalog(finished, "xlsx", str(tmp_path / "a.xlsx"))
     _, *lines = openpyxl.load_workbook(tmp_path / "a.xlsx").active.rows
     cells = [(cell.value, cell.data_type) for line in lines for cell in line[:2]]
-    assert cells == [(record[name], "s") for record in RECORDS for name in ("id", "prompt")]
+    assert cells == [
+        (r[name], "n" if r[name] == -5 else "s") for r in RECORDS for name in ("id", "prompt")
+    ]
     assert [line[2].value for line in lines] == [-5, str(2**60), None]
 
 

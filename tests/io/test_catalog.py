@@ -68,6 +68,21 @@ def test_any_prompt_survives_csv(prompts, delimiter):
     assert formats.read_csv(data, None)["prompt"].to_pylist() == prompts
 
 
+def test_the_delimiter_is_the_one_that_parts_the_prompt_column(tmp_path):
+    path = saved(tmp_path / "a.csv", "id;prompt;size (w, h)\n1;a cat;2, 3\n")
+    assert read(path) == {"id": ["1"], "prompt": ["a cat"], "size (w, h)": ["2, 3"]}
+
+
+def test_a_folder_leaves_out_a_runs_output_and_refuses_a_mix_of_formats(tmp_path):
+    (tmp_path / "out").mkdir()
+    for name in ("a.txt", "out/_catalog.parquet", "out/catalog.parquet"):
+        saved(tmp_path / name, "a cat")
+    assert read(tmp_path)["id"] == ["a"]
+    saved(tmp_path / "b.parquet", "")
+    with pytest.raises(UsageError, match="mixes"):
+        read(tmp_path)
+
+
 def test_tsv_is_unquoted(tmp_path):
     path = saved(tmp_path / "a.tsv", 'Prompt\tNote\n"HI" on a wall\t\n"open\tx\n')
     assert read(path) == {"Prompt": ['"HI" on a wall', '"open'], "Note": ["", "x"]}

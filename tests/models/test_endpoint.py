@@ -126,6 +126,13 @@ def test_a_fault_of_one_request_fails_only_its_prompt(server, reply, kind):
     assert type(fault.value) is kind
 
 
+def test_a_server_that_gives_one_sample_a_request_is_asked_several_times(server):
+    bodies = watched(server, error(400, "n must be 1"))
+    request = ChatRequest("caption", ("Describe.",), 9, temperature=1, samples=3, seed=5)
+    assert [len(reply.samples) for reply in ask(server.url, request, request)] == [3, 3]
+    assert sum("n" in body for body in bodies) == 1
+
+
 def test_a_dead_server_stops_the_job():
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))

@@ -53,6 +53,16 @@ async def contract(chat, stranger):
     )
     assert [label.pattern in roles.PATTERNS for label in labels.errors] == [True, True]
 
+    for reply in (
+        roles.Decomposition,
+        roles.Differences,
+        roles.Place,
+        roles.Rewrite,
+        roles.Summary,
+    ):
+        request = ChatRequest("any", ("A kite.",), 2, schema=reply.model_json_schema())
+        assert (await chat.complete(request)).samples[0].text.lstrip().startswith("{")
+
     schema = roles.Ratings.model_json_schema()
     several = await chat.complete(
         ChatRequest("rate", ("Rate it.",), 60, PICTURE, schema, 1.5, 4, 1)

@@ -11,6 +11,7 @@ from gcp_storage_emulator.server import create_server
 import genpilot
 from benchmarks.scripted import Script
 from genpilot import JobError, UsageError
+from genpilot.io.storage import Folder
 from genpilot.pipeline.options import beam_options
 from tests.support import ROOT, assert_consistent, catalog, prompts, settings
 
@@ -57,6 +58,17 @@ def test_a_run_and_its_resume_on_cloud_storage(tmp_path, bucket):
         (tmp_path / name).write_bytes(bucket.cat_file(name))
     assert_consistent(tmp_path / "bucket/out", texts)
     assert pq.read_table(tmp_path / "bucket/out/catalog.parquet")["prompt"].to_pylist() == texts
+
+
+def test_failing_cloud_storage_stops_the_job_with_the_cause(tmp_path, bucket, monkeypatch):
+    def unavailable(*arguments, **options):
+        raise gcsfs.retry.HttpError({"code": 503, "message": "Backend Error"})
+
+    monkeypatch.setattr(Folder("gs://bucket").fs, "put_file", unavailable)
+    with pytest.raises(JobError, match=r"gs://bucket/out cannot be used.*Backend Error"):
+        genpilot.run(
+            catalog(tmp_path, prompts(1)), "gs://bucket/out", settings(), open_models=Script().open
+        )
 
 
 def test_a_dry_run_builds_the_dataflow_graph_offline(tmp_path):

@@ -170,6 +170,13 @@ def test_a_launch_that_loses_the_race_to_plan_plans_again(tmp_path, monkeypatch)
     assert len(list(tmp_path.glob("out/_shards/*"))) == 2
 
 
+def test_a_plan_whose_upload_is_repeated_is_still_ours(tmp_path, monkeypatch):
+    create = Folder.create
+    monkeypatch.setattr(Folder, "create", lambda *arguments: [create(*arguments) for _ in "12"][1])
+    run(tmp_path, [GOOD])
+    assert_consistent(tmp_path / "out", [GOOD])
+
+
 def test_two_launches_into_one_folder(tmp_path, server):
     texts, out = prompts(8), tmp_path / "out"
     arguments = command(

@@ -1,6 +1,9 @@
 from random import Random
 
+import pytest
+
 from benchmarks.scripted import Script
+from genpilot.ports import Malformed, Sample
 from tests.support import FAULTY, returned, search
 
 
@@ -38,3 +41,18 @@ def test_a_completion_model_continues_the_prompt(script):
     )
     values = {"search__instruction": "{prompt}", "refiner__format": "plain"}
     assert returned(search("a kite", script, "rewrite-model", **values)) == "a kite, 4k"
+
+
+@pytest.mark.parametrize(
+    ("preset", "reply"),
+    [
+        ("rewrite-once", Sample('{"text": " "}')),
+        ("rewrite-model", Sample("A kite in the", cut_off=True)),
+    ],
+)
+def test_a_blank_or_cut_off_rewrite_is_never_returned(script, preset, reply):
+    script.sample = lambda request, index: (
+        reply if request.role in ("rewrite", "instruct") else Script.sample(script, request, index)
+    )
+    with pytest.raises(Malformed):
+        search(FAULTY, script, preset)

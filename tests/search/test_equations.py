@@ -78,7 +78,7 @@ def test_fewer_distinct_candidates_than_clusters():
 
 @pytest.mark.parametrize("paired", [True, False])
 def test_a_look_is_the_textbook_t_test(paired):
-    before, after = [0.2, 0.5, 0.1, 0.4], [0.9, 0.7, 0.8, 0.6]
+    before, after = [0.2, 0.5, 0.1, 0.4], [1.0, 0.7, 0.8, 0.5]
     reference = (
         stats.ttest_rel(after, before, alternative="greater")
         if paired
@@ -91,6 +91,17 @@ def test_a_look_is_the_textbook_t_test(paired):
 
 def test_a_sure_but_tiny_gain_does_not_pass():
     assert not compare([0.5] * 12, [0.52] * 12, True, SearchSettings()).passed
+
+
+@pytest.mark.parametrize(("gain", "chance"), [(0.1, 0.85), (0.1, 0.8)])
+def test_steady_small_gains_do_not_hide_an_occasional_collapse(gain, chance):
+    options, random = SearchSettings(), np.random.default_rng(0)
+    afters = np.where(random.random((400, 12)) < chance, 0.62 + gain, 0.02).tolist()
+    passed = sum(
+        any(compare([0.62] * n, after[:n], True, options).passed for n in options.looks)
+        for after in afters
+    )
+    assert passed / len(afters) < 0.05
 
 
 def test_missing_scores_are_left_out_of_the_test():

@@ -2,9 +2,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genpilot.search.guard import changes
+from genpilot.search.guard import changes, invents
+from genpilot.search.reading import counted
 
-OBJECTS = ["cats", "cat", "dog", "vase", "cups", "table", "street", "cars", "sign", "猫", "chat"]
+OBJECTS = [
+    "teddy bear",
+    "cats",
+    "cat",
+    "dog",
+    "vase",
+    "cups",
+    "table",
+    "street",
+    "cars",
+    "sign",
+    "猫",
+    "chat",
+]
 
 
 @pytest.mark.parametrize(
@@ -23,6 +37,14 @@ OBJECTS = ["cats", "cat", "dog", "vase", "cups", "table", "street", "cars", "sig
         ("a street without cars", "an empty street, no cars"),
         ("two black cats and a white cat", "2 black cats and 1 white cat"),
         ("a black cat", "a black cat, its black fur glossy"),
+        ("two cats", "exactly two cats, no extra cats, 50 mm, golden hour"),
+        ("a cat on a table", "a cat on top of a table"),
+        ("a cat in a vase", "a cat inside a vase"),
+        ("a dog right of a cat", "a cat on the left and a dog on the right"),
+        ("scissors on a table", "a pair of scissors on a table"),
+        ("a blue cat", "a blue cat, not black"),
+        ("a cat, Don't include cars, Thanks", "a cat, no cars"),
+        ("机の上の猫", "つくえのうえにいるねこ、猫"),
         ("a cat", "a cat, no other animals"),
         ('a sign saying "OPEN"', 'a large sign that reads "OPEN"'),
         ("a cat in Paris", "Paris, with a cat"),
@@ -49,6 +71,11 @@ def test_a_faithful_rewrite_passes(original, rewrite):
         ("two black cats and a white cat", "a black cat, two black cats, a white cat", "number"),
         ("a black cat left of a white cat", "a white cat left of a black cat", "relation"),
         ("a black cat", "a black cat and a black horse", "colour"),
+        ("a teddy bear", "a bear", "object"),
+        ("a cat on a table", "a table on a cat", "relation"),
+        ("a cat in a vase", "a cat on a vase", "relation"),
+        ("A Portrait Of Ada Lovelace", "A Portrait Of A Woman", "name"),
+        ("a dark blue vase", "a light blue vase", "colour"),
         ("两只猫", "三只猫", "number"),
         ("a black cat", "a cat", "colour"),
         ("a cat", "a black cat", "colour"),
@@ -81,6 +108,29 @@ def test_a_faithful_rewrite_passes(original, rewrite):
 )
 def test_a_change_of_meaning_is_named(original, rewrite, kind):
     assert next(changes(original, rewrite, OBJECTS)).startswith(kind)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "question", "invented"),
+    [
+        ("a black cat and a dog", "Is there a white cat?", True),
+        ("a black cat and a white dog", "Is there a white cat?", True),
+        ("two cats and a dog", "Are there exactly two dogs?", True),
+        ("two black cats", "Is there exactly one black cat?", True),
+        ("two black cats", "Is there a black cat?", False),
+        ("a brown dog with a red vase", "Is the vase by the dog red?", False),
+        ("Un gato negro y dos perros a la orilla", "Are there exactly two black dogs?", False),
+        ("zwei rote Autos an der Ampel", "Are there exactly two red cars?", False),
+    ],
+)
+def test_a_question_may_not_invent_a_count_or_a_colour(prompt, question, invented):
+    assert invents(prompt, question, OBJECTS) == invented
+
+
+def test_only_plain_counts_get_a_question_of_their_own():
+    vague = "twenty two cats, at least three cats, two or three cats, no 3 cats, Model 5 cars"
+    assert counted(vague, OBJECTS) == {}
+    assert counted("Two black cats and 3 cups", OBJECTS) == {"two black cats": "2", "3 cups": "3"}
 
 
 WORDS = "a two 3 red blue cat cats dog no left of above it and , . ' \" { } -- ½ 猫 couple".split()

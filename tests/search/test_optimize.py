@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.scripted import FIX, Script, faithful, field_of, painted
 from genpilot.pipeline.single import MemoryJournal
-from genpilot.ports import Filtered, Malformed, Sample, TooLong
+from genpilot.ports import Filtered, Malformed, PromptError, Sample, TooLong
 from genpilot.records import ORIGINAL, SearchState
 from genpilot.search.budget import most_images
 from genpilot.search.optimize import optimize
@@ -232,6 +232,23 @@ def test_a_prompt_fails_if_nothing_can_be_judged(about):
     script.about = about
     with pytest.raises(Malformed):
         search(FAULTY, script)
+
+
+@pytest.mark.parametrize("broken", ["summarize", "plain caption", "the generator"])
+def test_a_fault_in_work_that_the_search_can_do_without_does_not_fail_the_prompt(broken):
+    class Patchy(Script):
+        def sample(self, request, index):
+            hit = request.role == broken or f"Approach: {broken}" in request.turns[-1]
+            return Sample("{") if hit else super().sample(request, index)
+
+        async def draw(self, text, seed):
+            if broken == "the generator" and text != FAULTY and FIX not in text:
+                raise PromptError("Not this text.")
+            return await super().draw(text, seed)
+
+    state = search(FAULTY, Patchy())
+    assert (state.result.status, bool(state.memory)) == ("improved", True)
+    assert any(score.missing == "refused" for score in state.scores) == (broken == "the generator")
 
 
 class Censored(Script):

@@ -15,8 +15,7 @@ from genpilot.analytics.queries import records, sql
 from genpilot.io.database import Database, attach, connect, dataset
 from genpilot.io.evaluations import EVALUATION_TABLES
 from genpilot.io.manifest import require_manifest
-from genpilot.io.snapshot import SNAPSHOT
-from genpilot.io.storage import Folder, write_file
+from genpilot.io.storage import SNAPSHOT, Folder, write_file
 from genpilot.records import OVERALL, Benchmark
 
 # The order of the paper's tables 1 and 2.

@@ -1,6 +1,7 @@
 """Find the prompt column, and turn loose values into Arrow columns without changing them."""
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -11,6 +12,8 @@ from genpilot.ports import UsageError
 
 PROMPT_COLUMNS = ("prompt", "text", "caption")
 TITLE_ROWS = 20  # How far down the header may be.
+
+log = logging.getLogger(__name__)
 
 
 def matching(names: Iterable[object], wanted: str | None) -> list[str]:
@@ -31,9 +34,9 @@ def prompt_column(names: Sequence[str], wanted: str | None) -> str:
     )
 
 
-def column(values: Sequence[Any]) -> pa.Array:
-    """A plain Arrow type if one holds the values exactly; otherwise text, or JSON if they nest."""
-    nested = any(isinstance(value, dict | list) for value in values)
+def column(values: Sequence[Any], from_json: bool = False) -> pa.Array:
+    """A plain Arrow type if one holds the values exactly; otherwise JSON, or for cells, text."""
+    nested = from_json or any(isinstance(value, dict | list) for value in values)
     try:
         array = pa.array(values)
         if "struct<>" not in str(array.type) and array.to_pylist() == list(values):
@@ -54,6 +57,8 @@ def from_grid(rows: Iterable[tuple[int, Sequence[Any]]], wanted: str | None) -> 
     if not top:
         raise UsageError("it is empty")
     start = _header_row([cells for _, cells in top], wanted)
+    if start:
+        log.warning("The header is on line %d. The lines above it are skipped.", top[start][0])
     header, body = list(top[start][1]), []
     for line, cells in chain(top[start + 1 :], filled):
         if any(map(_holds, cells[len(header) :])):

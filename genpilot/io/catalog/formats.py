@@ -42,8 +42,9 @@ def read_csv(data: bytes, wanted: str | None) -> pa.Table:
     lines = list(islice(filter(str.strip, StringIO(text)), TITLE_ROWS))
     headers = (line for line in lines if matching(re.split(f'["{DELIMITERS}\n]', line), wanted))
     header = next(headers, lines[0] if lines else "")
+    fitting = "".join(d for d in DELIMITERS if matching(re.split(f'["{d}\n]', header), wanted))
     try:
-        delimiter = csv.Sniffer().sniff(header, DELIMITERS).delimiter
+        delimiter = csv.Sniffer().sniff(header, fitting or DELIMITERS).delimiter
     except csv.Error:
         delimiter = "\x1f"  # One column, so no character of a prompt parts it.
     return from_grid(_rows(text, delimiter=delimiter), wanted)
@@ -73,14 +74,14 @@ def read_lines(data: bytes, wanted: str | None) -> pa.Table:
 
 def read_jsonl(data: bytes, wanted: str | None) -> pa.Table:
     lines = enumerate(read_text(data).split("\n"), start=1)
-    return _from_records([_json(line, number) for number, line in lines if line.strip()])
+    return _from_records([_json(line, n) for n, line in lines if line.strip()], wanted)
 
 
 def read_json(data: bytes, wanted: str | None) -> pa.Table:
     records = _json(read_text(data), 1)
     if not isinstance(records, list):
         raise UsageError("it must hold an array, of prompts or of objects")
-    return _from_records(records)
+    return _from_records(records, wanted)
 
 
 def _json(text: str, first_line: int) -> Any:
@@ -93,10 +94,15 @@ def _json(text: str, first_line: int) -> Any:
         ) from None
 
 
-def _from_records(records: list[Any]) -> pa.Table:
+def _from_records(records: list[Any], wanted: str | None) -> pa.Table:
     rows = [record if isinstance(record, dict) else {"prompt": record} for record in records]
     names = dict.fromkeys(name for row in rows for name in row) or {"prompt": None}
-    return pa.table({name: column([row.get(name) for row in rows]) for name in names})
+    return pa.table(
+        {
+            name: column([row.get(name) for row in rows], not matching([name], wanted))
+            for name in names
+        }
+    )
 
 
 def read_xlsx(data: bytes, wanted: str | None) -> pa.Table:

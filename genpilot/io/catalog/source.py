@@ -16,6 +16,7 @@ from fsspec.utils import infer_compression
 from genpilot.configs.settings import locate
 from genpilot.io.catalog.columns import prompt_column as find_prompt_column
 from genpilot.io.catalog.formats import MAX_BYTES, READERS, TOO_LARGE, read_text
+from genpilot.io.storage import SNAPSHOT
 from genpilot.ports import UsageError
 
 BATCH_ROWS = 8_192
@@ -83,7 +84,10 @@ def _format(path: str) -> str:
 def _find(fs: Any, path: str) -> tuple[str, list[str]]:
     """The files of a folder or a glob, which must be of one format."""
     if fs.isdir(path):
-        files = [file for file in fs.find(path) if not _hidden(file.removeprefix(path))]
+        found = fs.find(path)
+        # The output of an earlier run may lie inside the catalog's folder.
+        outputs = tuple(f.removesuffix(SNAPSHOT) for f in found if f.endswith(f"/{SNAPSHOT}"))
+        files = [f for f in found if not (_hidden(f.removeprefix(path)) or f.startswith(outputs))]
     elif has_magic(path):
         files = [file for file in fs.glob(path) if not _hidden(PurePosixPath(file).name)]
     else:
@@ -91,10 +95,9 @@ def _find(fs: Any, path: str) -> tuple[str, list[str]]:
     kinds = sorted({_suffix(file) for file in files}.intersection(FORMATS))
     if not kinds:
         raise UsageError(f"it has no file that ends in one of: .{', .'.join(FORMATS)}")
-    if len(kinds) > 1 and "parquet" not in kinds:
+    if len(kinds) > 1:
         raise UsageError(f"it mixes .{' and .'.join(kinds)}. Choose with a glob: '*.{kinds[0]}'")
-    kind = "parquet" if "parquet" in kinds else kinds[0]
-    return kind, sorted(file for file in files if _suffix(file) == kind)
+    return kinds[0], sorted(file for file in files if _suffix(file) == kinds[0])
 
 
 def _hidden(relative: str) -> bool:
