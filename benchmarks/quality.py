@@ -131,6 +131,7 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="use the 20 tuning prompts")
     parser.add_argument("--arm", action="append", choices=ARMS, help="default: all")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--prompts", type=int, help="take only the first so many")
     parser.add_argument("--work", type=Path, default=Path("out/quality"))
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     args = parser.parse_args()
@@ -149,7 +150,9 @@ def main() -> None:
             )
             values = {"search.seeds": round(fmean(spent))}
         settings = load_settings(["demo", *presets], values | parse_values(args.set))
-        chosen = requests(held_out=not args.tuning)[: PAPER_PROMPTS if arm == "paper" else None]
+        chosen = requests(held_out=not args.tuning)[: args.prompts][
+            : PAPER_PROMPTS if arm == "paper" else None
+        ]
         print(f"== {arm}", flush=True)
         outcomes = run_arm(settings, chosen, args.work, args.workers)
         (folder / f"{arm}.json").write_text(json.dumps(list(map(asdict, outcomes)), indent=1))

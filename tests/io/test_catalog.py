@@ -68,6 +68,11 @@ def test_any_prompt_survives_csv(prompts, delimiter):
     assert formats.read_csv(data, None)["prompt"].to_pylist() == prompts
 
 
+def test_a_typed_csv_may_have_a_space_after_each_comma(tmp_path):
+    path = saved(tmp_path / "a.csv", 'id, prompt\n1, "a cat, a dog"\n')
+    assert read(path) == {"id": ["1"], "prompt": ["a cat, a dog"]}
+
+
 def test_the_delimiter_is_the_one_that_parts_the_prompt_column(tmp_path):
     path = saved(tmp_path / "a.csv", "id;prompt;size (w, h)\n1;a cat;2, 3\n")
     assert read(path) == {"id": ["1"], "prompt": ["a cat"], "size (w, h)": ["2, 3"]}
@@ -163,6 +168,7 @@ def test_the_prompt_column_can_be_named(tmp_path):
         ("a.csv", b"id,prompt\n1,a\n2,a cat, a dog\n", "line 3 has 3 fields"),
         ("a.csv", b'id,prompt\n1,"open\n2,b\n', "quotes on line 2"),
         ("a.csv", b'prompt\n"HI" on a wall\n', "quotes on line 2"),
+        ("a.txt", "a cat".encode("utf-16-le"), "NUL characters"),
         ("a.csv", b"", "it is empty"),
         ("a.csv", "prompt\n两只猫在桌子上\n".encode("gbk"), "Save it as UTF-8"),
         ("a.jsonl", b'{"prompt": "a"}\n{"prompt": \n', "line 2 is not valid JSON"),

@@ -31,8 +31,12 @@ def read_text(data: bytes) -> str:
     readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
     # Almost any bytes pass for Windows-1252, so it comes last, and only if it reads as language.
     found = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if found is None or (found.encoding == "cp1252" and found.chaos > 0.2) or "\0" in str(found):
+    if found is None or (found.encoding == "cp1252" and found.chaos > 0.2):
         raise UsageError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8")
+    if "\0" in str(found):
+        raise UsageError(
+            "it holds NUL characters. Remove them, or if it is UTF-16, save it as UTF-8"
+        )
     return StringIO(str(found), newline=None).read()
 
 
@@ -44,10 +48,11 @@ def read_csv(data: bytes, wanted: str | None) -> pa.Table:
     header = next(headers, lines[0] if lines else "")
     fitting = "".join(d for d in DELIMITERS if matching(re.split(f'["{d}\n]', header), wanted))
     try:
-        delimiter = csv.Sniffer().sniff(header, fitting or DELIMITERS).delimiter
+        sniffed = csv.Sniffer().sniff(header, fitting or DELIMITERS)
+        dialect = {"delimiter": sniffed.delimiter, "skipinitialspace": sniffed.skipinitialspace}
     except csv.Error:
-        delimiter = "\x1f"  # One column, so no character of a prompt parts it.
-    return from_grid(_rows(text, delimiter=delimiter), wanted)
+        dialect = {"delimiter": "\x1f"}  # One column, so no character of a prompt parts it.
+    return from_grid(_rows(text, **dialect), wanted)
 
 
 def read_tsv(data: bytes, wanted: str | None) -> pa.Table:
