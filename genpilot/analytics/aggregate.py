@@ -23,7 +23,7 @@ NO_LABELS = pa.schema({"key": pa.string(), "label": pa.string()}).empty_table()
 
 def aggregate(folder: Folder, by: Sequence[str] = ()) -> None:
     """Write the catalog, the report and the statistics, those also by each column in `by`."""
-    with open_run(folder) as database:
+    with open_run(folder, "errors", "candidates") as database:
         for column in by:
             _group_by(database, folder, column)
             for name in STATS:

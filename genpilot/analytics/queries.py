@@ -7,10 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from genpilot.io.database import Database, attach, connect, dataset
+from genpilot.io.database import Database, connect, load, load_snapshot
 from genpilot.io.manifest import read_manifest
-from genpilot.io.snapshot import require_snapshot
-from genpilot.io.storage import SNAPSHOT, Folder
+from genpilot.io.shards import committed
+from genpilot.io.snapshot import open_snapshot
+from genpilot.io.storage import Folder
+from genpilot.io.tables import TABLES
+
+BULKY = {"segments", "questions", "caption", "findings", "text", "explanation", "answers"}
 
 
 def sql(name: str) -> str:
@@ -23,12 +27,17 @@ def records(database: Database, query: str, **parameters: object) -> list[dict[s
 
 
 @contextmanager
-def open_run(folder: Folder) -> Iterator[Database]:
-    """A database with a view for each table, `catalog` for the snapshot, and `outcomes`."""
+def open_run(folder: Folder, *more: str) -> Iterator[Database]:
+    """`results`, `failures`, `catalog` and `outcomes`, for the shards that are committed now.
+
+    `more` names other tables, and those of the `BULKY` columns that are needed.
+    """
     read_manifest(folder)  # It refuses a format that is newer than this release.
-    require_snapshot(folder)
     with connect() as database:
-        attach(database, folder)
-        database.register("catalog", dataset(folder, [SNAPSHOT]))
+        load_snapshot(database, open_snapshot(folder), ["row", "key", "prompt", "wanted"])
+        shards = committed(folder)
+        for name in TABLES.keys() & {"results", "failures", *more}:
+            fields = [f for f in TABLES[name].schema if f.name in more or f.name not in BULKY]
+            load(database, name, folder, shards, pa.schema(fields))
         database.execute(sql("outcomes"))
         yield database

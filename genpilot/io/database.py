@@ -1,18 +1,20 @@
 """DuckDB over an output folder's tables, in bounded memory and without the network."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import duckdb
 import pyarrow as pa
-import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
-from genpilot.io.shards import committed
+from genpilot.io.shards import read_table
 from genpilot.io.storage import Folder
-from genpilot.io.tables import TABLES, Table
 
 Database = duckdb.DuckDBPyConnection
+
+FILES_AT_ONCE = 256
 
 
 @contextmanager
@@ -29,25 +31,45 @@ def connect() -> Iterator[Database]:
             database.execute("SET enable_progress_bar = false")
             try:
                 yield database
-            except (duckdb.IOException, duckdb.InvalidInputException) as error:
+            except duckdb.IOException as error:
                 raise OSError(str(error).partition("\n")[0]) from error
 
 
-def dataset(folder: Folder, paths: Sequence[str], schema: pa.Schema | None = None) -> ds.Dataset:
-    """Exactly these files. DuckDB's own reader would take a `[` or `*` in a path for a glob."""
-    files = [folder.path(path) for path in paths]
-    return ds.FileSystemDataset.from_paths(
-        files,
-        schema=schema or ds.dataset(files[:1], filesystem=folder.fs, format="parquet").schema,
-        format=ds.ParquetFileFormat(),
-        filesystem=ds.dataset([], filesystem=folder.fs, format="parquet").filesystem,
-    )
+def load(
+    database: Database,
+    name: str,
+    folder: Folder,
+    shards: Sequence[str],
+    schema: pa.Schema,
+) -> None:
+    """Copy the `schema`'s columns of a table's shards into a table, with the column `shard`.
+
+    Each file is fetched once, however many queries follow, and what does not fit in memory
+    spills to disk. A view over thousands of files would hold all their metadata.
+    """
+    loaded = schema.append(pa.field("shard", pa.string()))
+
+    def read(shard: str) -> pa.Table:
+        table = read_table(folder, name, shard, schema.names)
+        return table.append_column("shard", pa.repeat(shard, len(table))).cast(loaded)
+
+    database.register("chunk", loaded.empty_table())
+    database.execute(f"CREATE TABLE {name} AS FROM chunk")
+    with ThreadPoolExecutor(2 if folder.local else 32) as pool:
+        for start in range(0, len(shards), FILES_AT_ONCE):
+            chunk = pa.concat_tables(pool.map(read, shards[start : start + FILES_AT_ONCE]))
+            database.register("chunk", chunk.combine_chunks())
+            database.execute(f"INSERT INTO {name} FROM chunk")
+    database.unregister("chunk")
 
 
-def attach(database: Database, folder: Folder, tables: Mapping[str, Table] = TABLES) -> list[str]:
-    """Make each table a view of the shards committed at this moment, and return their names."""
-    shards = committed(folder)
-    for name, table in tables.items():
-        paths = [f"{name}/{shard}.parquet" for shard in shards]
-        database.register(name, dataset(folder, paths, table.schema))
-    return shards
+def load_snapshot(database: Database, snapshot: pq.ParquetFile, columns: Sequence[str]) -> None:
+    """Copy some columns of a catalog's snapshot into the table `catalog`, and close the file."""
+    schema = pa.schema(map(snapshot.schema_arrow.field, columns))
+    with snapshot:
+        database.register("chunk", schema.empty_table())
+        database.execute("CREATE TABLE catalog AS FROM chunk")
+        for batch in snapshot.iter_batches(columns=list(columns)):
+            database.register("chunk", pa.table(batch))
+            database.execute("INSERT INTO catalog FROM chunk")
+    database.unregister("chunk")

@@ -1,21 +1,23 @@
 """Decide what is left to do, and freeze it into shards."""
 
 import secrets
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
-import pyarrow.dataset as ds
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from genpilot.io.database import Database, attach, connect, dataset
-from genpilot.io.shards import SHARD_SCHEMA, SHARDS, Shard, write_shard
+from genpilot.io.database import Database, connect, load, load_snapshot
+from genpilot.io.shards import SHARDS, Shard, committed, write_shard
 from genpilot.io.storage import Folder
-from genpilot.io.tables import COMMIT, TABLES, Table
+from genpilot.io.tables import COMMIT
 
 PLANS = "_plans"
 WRITERS = 16
+KEYS = pa.schema({"key": pa.string()})
 
 
 class _Published(BaseModel):
@@ -32,22 +34,22 @@ class Plan:
 
 def plan(
     folder: Folder,
-    catalog: ds.Dataset,
+    snapshot: Path,
     shard_size: int,
     workers: int = 1,
     *,
     publish: bool = True,
-    tables: Mapping[str, Table] = TABLES,
 ) -> Plan:
     """Put each wanted prompt that has no result, and is in no unfinished shard, into a new shard.
 
-    `catalog` has the columns of the snapshot. Without `publish` nothing is written, and the
+    Without `publish` nothing is written, and the
     plan only counts the new prompts.
     """
     while True:
         with connect() as database:
+            load_snapshot(database, pq.ParquetFile(snapshot), ["row", "key", "prompt", "wanted"])
             numbers = folder.names(PLANS, ".json")
-            resumed = _find_work(database, folder, catalog, numbers, tables[COMMIT])
+            resumed = _find_work(database, folder, numbers)
             ((count,),) = database.execute("SELECT count(*) FROM fresh").fetchall()
             prompts = count + sum(resumed.values())
             if not (count and publish):
@@ -63,24 +65,21 @@ def plan(
             folder.delete(f"{SHARDS}/{name}.parquet")
 
 
-def _find_work(
-    database: Database, folder: Folder, catalog: ds.Dataset, numbers: list[str], results: Table
-) -> dict[str, int]:
+def _find_work(database: Database, folder: Folder, numbers: list[str]) -> dict[str, int]:
     """Fill the table `fresh`, and return the size of each unfinished shard that is still wanted."""
     plans = [_Published.model_validate_json(folder.read(f"{PLANS}/{n}.json")) for n in numbers]
-    done = set(attach(database, folder, {COMMIT: results}))
-    paths = [f"{SHARDS}/{name}.parquet" for p in plans for name in p.shards if name not in done]
-    database.register("catalog", catalog)
-    database.register("shards", dataset(folder, paths, SHARD_SCHEMA))
+    done = committed(folder)
+    load(database, COMMIT, folder, done, KEYS)
+    unfinished = sorted({name for plan in plans for name in plan.shards}.difference(done))
+    load(database, SHARDS, folder, unfinished, KEYS)
     database.execute("""
         CREATE TABLE wanted AS SELECT key, min(row) AS row FROM catalog
             WHERE wanted AND key IS NOT NULL GROUP BY key;
-        CREATE TABLE unfinished AS SELECT shard, key FROM shards;
         CREATE TABLE fresh AS SELECT row FROM wanted
-            ANTI JOIN results USING (key) ANTI JOIN unfinished USING (key)
+            ANTI JOIN results USING (key) ANTI JOIN _shards USING (key)
     """)
     resumed = database.execute("""
-        SELECT shard, count(*) FROM unfinished LEFT JOIN wanted USING (key)
+        SELECT shard, count(*) FROM _shards LEFT JOIN wanted USING (key)
         GROUP BY shard HAVING count(row) > 0 ORDER BY shard
     """)
     return dict(resumed.fetchall())

@@ -3,11 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from genpilot.io.journal import JOURNAL, PromptJournal
-from genpilot.io.shards import committed
+from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder
 from genpilot.records import Usage, Work
 
@@ -50,7 +47,6 @@ class Watcher:
         return self._done + in_journal(self._folder, others)
 
     def _in_table(self, table: str, shard: str) -> Progress:
-        data = pa.BufferReader(self._folder.read(f"{table}/{shard}.parquet"))
-        prompts = pq.read_table(data, columns=["usage"])["usage"].to_pylist()
+        prompts = read_table(self._folder, table, shard, ["usage"])["usage"].to_pylist()
         usages = (Usage.model_validate(role, extra="ignore") for roles in prompts for role in roles)
         return Progress(len(prompts), cost=sum(usages, Usage()))

@@ -1,11 +1,12 @@
 """A shard's life: frozen by a plan, read by a worker, and committed as one file in each table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from genpilot.io.journal import JOURNAL, PromptJournal
@@ -14,7 +15,6 @@ from genpilot.io.tables import COMMIT, Row, Table
 from genpilot.records import Work, key_of
 
 SHARDS = "_shards"
-SHARD_SCHEMA = pa.schema({"shard": pa.string(), "key": pa.string(), "prompt": pa.string()})
 IMAGES_PER_GROUP = 32  # Bounds the writer's memory, and keeps a column chunk far under 2 GiB.
 
 
@@ -25,14 +25,32 @@ class Shard:
 
 
 def write_shard(folder: Folder, shard: Shard) -> None:
-    rows = [{"shard": shard.name, "key": key_of(text), "prompt": text} for text in shard.prompts]
-    table = pa.Table.from_pylist(rows, SHARD_SCHEMA)
+    table = pa.table({"key": list(map(key_of, shard.prompts)), "prompt": list(shard.prompts)})
     folder.create(f"{SHARDS}/{shard.name}.parquet", partial(pq.write_table, table))
 
 
 def read_shard(folder: Folder, name: str) -> Shard:
-    table = pq.read_table(pa.BufferReader(folder.read(f"{SHARDS}/{name}.parquet")))
-    return Shard(name, tuple(table["prompt"].to_pylist()))
+    return Shard(name, tuple(read_table(folder, SHARDS, name)["prompt"].to_pylist()))
+
+
+def read_table(
+    folder: Folder, table: str, shard: str, columns: Sequence[str] | None = None
+) -> pa.Table:
+    path = f"{table}/{shard}.parquet"
+    try:
+        file = pq.ParquetFile(pa.BufferReader(folder.read(path)))
+        return file.read(columns and list(columns), use_threads=False)
+    except pa.ArrowInvalid as error:
+        raise OSError(f"{path} is damaged: {error}") from None
+
+
+def rows_by_key(folder: Folder, table: str, places: Mapping[str, str]) -> Iterator[Row]:
+    """A table's rows for some keys, given each key's shard. Only those shards are read."""
+    wanted = pc.field("key").isin(pa.array(list(places), pa.string()))
+    for shard in sorted(set(places.values())):
+        with folder.fs.open(folder.path(f"{table}/{shard}.parquet")) as file:
+            for batch in pq.ParquetFile(file).iter_batches(IMAGES_PER_GROUP * 8):
+                yield from batch.filter(wanted).to_pylist()
 
 
 def is_committed(folder: Folder, name: str) -> bool:

@@ -15,13 +15,9 @@ from genpilot.ports import UsageError
 from genpilot.records import key_of
 
 
-def require_snapshot(folder: Folder) -> None:
+def open_snapshot(folder: Folder) -> pq.ParquetFile:
     if not folder.exists(SNAPSHOT):
         raise UsageError(f"{folder.url} is not an output folder of 'genpilot run'.")
-
-
-def open_snapshot(folder: Folder) -> pq.ParquetFile:
-    require_snapshot(folder)
     return pq.ParquetFile(folder.path(SNAPSHOT), filesystem=folder.fs, pre_buffer=False)
 
 

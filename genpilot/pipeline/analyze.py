@@ -15,6 +15,7 @@ from genpilot.analytics.aggregate import write_stats
 from genpilot.analytics.queries import open_run, records, sql
 from genpilot.analytics.speech import speech_shift
 from genpilot.configs.settings import Settings
+from genpilot.io.shards import rows_by_key
 from genpilot.io.storage import Folder
 from genpilot.models.embedding import Embedder
 from genpilot.models.loading import open_named
@@ -37,9 +38,10 @@ def analyze(
     run = Folder(output)
     settings = settings_of(run, configs, values)
     find_revisions({"agent": settings.agent})
-    with open_run(run) as database:
-        database.execute(sql("analysis_sample"), {"limit": limit}).fetchall()
-        sample = records(database, "FROM drawn JOIN images USING (key) WHERE kind = 'before'")
+    with open_run(run, "errors", "explanation", "findings") as database:
+        drawn = {row["key"]: row for row in records(database, sql("analysis_sample"), limit=limit)}
+    images = rows_by_key(run, "images", {key: row["shard"] for key, row in drawn.items()})
+    sample = [drawn[image["key"]] | image for image in images if image["kind"] == "before"]
     if not sample:
         raise UsageError(f"{run.url} has no prompt with errors, so there is nothing to analyze.")
     texts = {side: [row[side] for row in sample] for side in ("prompt", "optimized_prompt")}
@@ -82,5 +84,5 @@ async def _ask(settings: Settings, sample: list[Row]) -> tuple[list[str], dict[s
 
         references = await together(agents.ask(roles.ELABORATE, prompt=r["prompt"]) for r in sample)
         branches = ("questions", "caption", "integrated")
-        grades = await together(together(grade(row, b) for row in sample) for b in branches)
+        grades = await together(together([grade(row, b) for row in sample]) for b in branches)
         return references, dict(zip(branches, grades, strict=True))

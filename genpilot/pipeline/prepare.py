@@ -15,7 +15,6 @@ from genpilot.configs.load import load_settings
 from genpilot.configs.settings import Settings
 from genpilot.io import manifest
 from genpilot.io.catalog import Catalog, open_catalog
-from genpilot.io.database import dataset
 from genpilot.io.launches import remember_launch, stored_settings
 from genpilot.io.plan import Plan, plan
 from genpilot.io.shards import sweep
@@ -84,8 +83,7 @@ def plan_job(
             with snapshot.open("rb") as file:
                 folder.replace(SNAPSHOT, partial(shutil.copyfileobj, file))
             sweep(folder)
-        rows = dataset(Folder(scratch), [SNAPSHOT])
-        return Prepared(job, plan(folder, rows, size, workers, publish=publish, tables=job.tables))
+        return Prepared(job, plan(folder, snapshot, size, workers, publish=publish))
 
 
 def settings_of(

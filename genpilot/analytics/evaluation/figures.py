@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from genpilot.analytics.queries import records, sql
-from genpilot.io.database import Database, attach, connect, dataset
+from genpilot.io.database import Database, connect, load, load_snapshot
 from genpilot.io.evaluations import EVALUATION_TABLES
 from genpilot.io.manifest import require_manifest
-from genpilot.io.storage import SNAPSHOT, Folder, write_file
+from genpilot.io.shards import committed
+from genpilot.io.snapshot import open_snapshot
+from genpilot.io.storage import Folder, write_file
 from genpilot.records import OVERALL, Benchmark
 
 # The order of the paper's tables 1 and 2.
@@ -76,8 +78,11 @@ class Evaluation:
 def open_evaluation(folder: Folder) -> Iterator[Database]:
     """A database with the evaluation's tables, and the views `items` and `marks`."""
     with connect() as database:
-        attach(database, folder, EVALUATION_TABLES)
-        database.register("catalog", dataset(folder, [SNAPSHOT]))
+        shards = committed(folder)
+        for name, columns in {"results": ("key", "rates", "tiles"), "failures": ("key",)}.items():
+            schema = pa.schema(map(EVALUATION_TABLES[name].schema.field, columns))
+            load(database, name, folder, shards, schema)
+        load_snapshot(database, open_snapshot(folder), ["row", "key", "columns"])
         database.execute(sql("marks"))
         yield database
 

@@ -70,7 +70,7 @@ def items(run: Folder, question_sets: Sequence[QuestionSet] | None) -> Catalog:
 
 
 def sources(run: Folder) -> Iterator[Source]:
-    with open_run(run) as database, open_snapshot(run) as snapshot:
+    with open_run(run, "questions") as database, open_snapshot(run) as snapshot:
         database.execute(sql("sources"))
         for batch in snapshot.iter_batches(batch_rows(snapshot), columns=["columns"]):
             theirs = pa.RecordBatch.from_struct_array(batch["columns"])

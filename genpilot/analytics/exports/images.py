@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, Literal
 
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 from PIL import Image
 
 from genpilot.analytics.evaluation.figures import open_evaluation
 from genpilot.analytics.queries import open_run, records, sql
 from genpilot.configs.settings import EVALUATION_SEEDS
 from genpilot.io.evaluations import find_evaluation
-from genpilot.io.shards import committed
+from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder, new_folder, write_file
 from genpilot.ports import Picture, UsageError
 
@@ -72,8 +72,7 @@ def _check_names(kind: str, items: list[Item]) -> None:
 def _pictures(folder: Folder, side: str) -> Iterator[tuple[str, list[Picture]]]:
     """Each key's pictures in order of their seeds, a shard at a time."""
     for shard in committed(folder):
-        path = folder.path(f"images/{shard}.parquet")
-        table = pq.read_table(path, filesystem=folder.fs, filters=[("side", "=", side)])
+        table = read_table(folder, "images", shard).filter(pc.field("side") == side)
         pictures = defaultdict(list)
         for row in sorted(table.to_pylist(), key=lambda row: row["index"]):
             pictures[row["key"]].append(Picture(row["image"]["bytes"]))

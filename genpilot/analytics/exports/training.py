@@ -43,7 +43,8 @@ def export_training_set(folder: Folder, kind: Kind, url: str, recipe: Recipe) ->
     """Write the splits and a dataset card into a new folder. Returns each split's size."""
     manifest, target = require_manifest(folder), new_folder(url)
     excluded = [prompt for catalog in recipe.exclude for prompt in _prompts_of(catalog)]
-    with open_run(folder) as database:
+    rivals = ("candidates", "text", "scores") if kind == "dpo" else ()
+    with open_run(folder, "errors", *rivals) as database:
         # Both kinds are split over the same prompts, so one's train never meets the other's test.
         usable = records(database, sql("sft"))
         pairs = records(database, sql("dpo"), margin=recipe.margin) if kind == "dpo" else []

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from io import BytesIO
@@ -11,15 +11,12 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.dataset as ds
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from genpilot.analytics.queries import sql
-from genpilot.io.database import Database, dataset
-from genpilot.io.shards import committed
+from genpilot.io.database import Database
+from genpilot.io.shards import rows_by_key
 from genpilot.io.storage import Folder
-from genpilot.io.tables import TABLES
 from genpilot.ports import Picture
 
 Row = dict[str, Any]
@@ -64,24 +61,16 @@ def gallery(
         "SELECT count(*) FROM results SEMI JOIN catalog USING (key)"
     ).fetchall()
     database.execute(sql("gallery"), {"each": EACH, "total": total}).fetchall()
-    keys = [key for (key,) in database.sql("FROM sampled").fetchall()]
-    chosen = ds.field("key").isin(pa.array(keys, pa.string()))
-
-    def read(table: str, shards: Iterable[str]) -> ds.Dataset:
-        paths = [f"{table}/{shard}.parquet" for shard in shards]
-        return dataset(folder, paths, TABLES[table].schema)
-
-    # All of a prompt's rows are in one shard, so only those shards are read.
-    places = read("results", committed(folder)).to_table(["__filename"], filter=chosen)
-    shards = {path.rpartition("/")[2].removesuffix(".parquet") for path in places[0].to_pylist()}
-    rows: dict[str, dict[str, list[Row]]] = {key: defaultdict(list) for key in keys}
-    for table in ("results", "candidates", "scores", "errors", "memory", "images"):
-        shown = ds.field("kind").isin(["before", "after"]) if table == "images" else chosen
-        for shard in shards:
-            for row in read(table, [shard]).to_table(filter=chosen & shown).to_pylist():
-                if table == "images":
-                    row["image"] = _thumbnail(row["image"]["bytes"])
-                rows[row["key"]][table].append(row)
+    places = dict(
+        database.sql("SELECT key, shard FROM results SEMI JOIN sampled USING (key)").fetchall()
+    )
+    rows: dict[str, dict[str, list[Row]]] = {key: defaultdict(list) for key in places}
+    for table in ("results", "candidates", "scores", "errors", "memory"):
+        for row in rows_by_key(folder, table, places):
+            rows[row["key"]][table].append(row)
+    for row in rows_by_key(folder, "images", places):
+        if row["kind"] in ("before", "after"):
+            rows[row["key"]]["images"].append(row | {"image": _thumbnail(row["image"]["bytes"])})
     cards = [_card(tables, settings["search"]["threshold"]) for tables in rows.values()]
     cards.sort(key=lambda c: (c.result["score_before"] - c.result["score_after"], c.result["key"]))
     return cards, total

@@ -1,6 +1,5 @@
 -- A random draw of the prompts in which errors were found. A key is a hash, so its order is random.
-CREATE TABLE drawn AS
-SELECT key, prompt, optimized_prompt, findings, errors
+SELECT key, shard, prompt, optimized_prompt, findings, errors
 FROM results
 JOIN (SELECT key, list(explanation ORDER BY question) AS errors FROM errors GROUP BY key) USING (key)
 SEMI JOIN catalog USING (key)
