@@ -52,6 +52,9 @@ def changes(original: str, rewrite: str, objects: Sequence[str]) -> Iterator[str
     yield from _object_changes(old, new, objects)
     for kind in KINDS:
         yield from _attribute_changes(old, new, kind)
+    for thing, times in new.introductions.items():
+        if times > max(1, old.introductions[thing]):
+            yield f"number: {thing} is asked for again"
     for shade, colour in sorted(set(pairwise(old.words)).difference(pairwise(new.words))):
         if shade in SHADES and colour in COLOURS:
             yield f"colour: {shade} {colour} is lost"

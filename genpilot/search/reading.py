@@ -15,6 +15,7 @@ from genpilot.search.vocabulary import (
     ARTICLES,
     BREAKS,
     COLOURS,
+    KNOWN,
     LOOSE_RELATIONS,
     NEGATIONS,
     NUMBERS,
@@ -52,6 +53,7 @@ class Facts:
     script: str | None
     attributes: frozenset[Attribute]
     leading: frozenset[Attribute]  # Those that stand right before their object, and so are sure.
+    introductions: Counter[str]  # How often each object is brought in as new: "a cup", "two cups".
     relations: frozenset[Relation]
     implied: frozenset[Relation]  # By "on" and "in", and by places in the frame.
     negated: frozenset[str]
@@ -97,6 +99,7 @@ def read(text: str, objects: Iterable[str]) -> Facts:
         script=max(scripts, key=scripts.__getitem__, default=None),
         attributes=frozenset(_attributes(words, things)),
         leading=frozenset(_leading(words, things)),
+        introductions=Counter(_introductions(words, things)),
         relations=frozenset(_relations(words, things)),
         implied=frozenset(_implied(words, things)),
         negated=frozenset(_negated(words, things)),
@@ -233,6 +236,14 @@ def _leading(words: list[str], things: list[str | None]) -> Iterator[Attribute]:
         place = index + 1 + (words[index + 1] in COLOURS and index + 2 < len(words))
         if (attribute := _attribute(word)) and things[place]:
             yield *attribute, things[place]
+
+
+def _introductions(words: list[str], things: list[str | None]) -> Iterator[str]:
+    for index, (before, word) in enumerate(pairwise(["", *words])):
+        opens = word in ("a", "an") or word in NUMBERS or word.isdigit()
+        place = _next_place(words, things, index + 1)
+        if opens and place is not None and before not in KNOWN and place - index <= 3:
+            yield str(things[place])
 
 
 def _implied(words: list[str], things: list[str | None]) -> Iterator[Relation]:

@@ -47,6 +47,8 @@ LOOSE_RELATIONS = {"on": "above", "in": "inside"}
 # Words and marks after which a number, a colour or a negation starts to describe something else.
 BREAKS = {*",.;:!?", "and", "plus", "with", "but", "on", "in", "at", "by", "for", "if", *RELATIONS}
 ARTICLES = {"a", "an", "the", "any", "some", "of"}
+# A number after one of these brings in nothing more.
+KNOWN = {"a", "the", "these", "those", "all", "each", "exactly", "only", "just"}
 # Capitalised, these are still no names.
 SMALL_TALK = set("please thanks thank you hi hey hello me can could do draw make create".split())
 # Words that no other common language shares.
