@@ -21,22 +21,27 @@ async def remember(search: Search, sampled: Sequence[int]) -> None:
     state = search.state
 
     async def entry(candidate: int) -> Memory:
-        failing = search.failing(candidate)
-        fixed = [state.questions[q].text for q in search.failing(ORIGINAL) if q not in failing]
-        wrong = [state.questions[q].text for q in failing]
-        try:
-            summary = (await search.agents.ask(roles.SUMMARIZE, fixed=fixed, failing=wrong)).summary
-        except PromptError:
-            summary = f"Still failing: {' '.join(wrong) or 'nothing'}"
         return Memory(
             round=len(state.leaders),
             candidate=candidate,
             image=str(state.worst(candidate).image),
             score=state.score(candidate),
-            summary=summary,
+            summary=await _summarize(search, candidate),
         )
 
     state.memory += await together(map(entry, filter(state.judged, sampled)))
+
+
+async def _summarize(search: Search, candidate: int) -> str:
+    questions, failing = search.state.questions, search.failing(candidate)
+    if not failing:
+        return "Every question passes."
+    fixed = [questions[q].text for q in search.failing(ORIGINAL) if q not in failing]
+    wrong = [questions[q].text for q in failing]
+    try:
+        return (await search.agents.ask(roles.SUMMARIZE, fixed=fixed, failing=wrong)).summary
+    except PromptError:
+        return f"Still failing: {' '.join(wrong)}"
 
 
 def recall(state: SearchState) -> list[Recollection]:

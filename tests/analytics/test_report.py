@@ -68,7 +68,7 @@ def test_the_gallery_filters_and_searches(browser_page):
     expect(shown.locator(".fixed")).to_have_count(2)
     shown.locator("summary").click()
     expect(shown.locator("svg")).to_be_visible()
-    expect(shown).to_contain_text("Memory: Checked")
+    expect(shown).to_contain_text("Memory: Every question passes")
 
 
 def test_a_narrow_screen_needs_no_sideways_scrolling(browser_page):

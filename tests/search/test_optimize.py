@@ -74,7 +74,8 @@ def test_round_two_starts_from_the_best_prompt_and_sees_the_memory():
 
 
 def test_equation_10_adds_each_sampled_prompt_with_its_image_score_and_summary():
-    state = search(FAULTY, Script(), "paper", search__samples=2, search__clusters=2)
+    values = {"search__samples": 2, "search__clusters": 2, "search__rounds": 1}
+    state = search(FAULTY, Script(p_yes=by_length([0.1, 0.4])), "paper", **values)
     best = max(state.clusters, key=lambda cluster: cluster.posterior)
     assert len(state.memory) == 2
     for entry in state.memory:
@@ -242,11 +243,11 @@ def test_a_fault_in_work_that_the_search_can_do_without_does_not_fail_the_prompt
             return Sample("{") if hit else super().sample(request, index)
 
         async def draw(self, text, seed):
-            if broken == "the generator" and text != FAULTY and FIX not in text:
+            if broken == "the generator" and text != TWO_FAULTS and FIX not in text:
                 raise PromptError("Not this text.")
             return await super().draw(text, seed)
 
-    state = search(FAULTY, Patchy())
+    state = search(TWO_FAULTS, Patchy())
     assert (state.result.status, bool(state.memory)) == ("improved", True)
     assert any(score.missing == "refused" for score in state.scores) == (broken == "the generator")
 

@@ -83,7 +83,11 @@ def word_diff(old: str, new: str) -> list[tuple[str, str]]:
     runs = []
     for kind, a_start, a_end, b_start, b_end in matcher.get_opcodes():
         removed, added = "".join(a[a_start:a_end]), "".join(b[b_start:b_end])
-        runs += [("same", added)] if kind == "equal" else [("del", removed), ("ins", added)]
+        runs += (
+            [("same", max(added, removed, key=len))]
+            if kind == "equal"
+            else [("del", removed), ("ins", added)]
+        )
     return [run for run in runs if run[1]]
 
 
@@ -103,7 +107,7 @@ def _card(tables: Mapping[str, list[Row]], threshold: float) -> Card:
         result=result,
         images={row["kind"]: row for row in tables["images"]},
         diff=word_diff(result["prompt"], result["optimized_prompt"]),
-        errors=tables["errors"],
+        errors=list({(e["pattern"], e["explanation"]): e for e in tables["errors"]}.values()),
         checks=_checks(result, tables["scores"], threshold),
         rounds=rounds,
         points=_points(candidates, result["candidate"]),
@@ -146,5 +150,7 @@ def _points(candidates: Sequence[Row], returned: int) -> list[Row]:
 
 def _thumbnail(png: bytes) -> str:
     buffer = BytesIO()
-    Picture(png).open(THUMBNAIL).save(buffer, "WEBP", quality=80)
+    image = Picture(png).open(THUMBNAIL)
+    # A tiny image is shown enlarged, where every artefact of compression would show.
+    image.save(buffer, "WEBP", quality=80, lossless=max(image.size) <= THUMBNAIL // 2)
     return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"
