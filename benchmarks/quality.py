@@ -41,7 +41,8 @@ FULL_BUDGET = {
 ARMS: dict[str, tuple[list[str], dict[str, Any]]] = {
     "default": ([], FULL_BUDGET),
     "rewrite-once": (["rewrite-once"], {}),
-    "paper": (["paper"], {"search.rounds": 3}),
+    # A round's images must all stay cached until they are rated, or each is read twice.
+    "paper": (["paper"], {"search.rounds": 3, "agent.prefix_cache": 90_000}),
     "no memory": ([], FULL_BUDGET | {"search.memory": False}),
     "no clustering": ([], FULL_BUDGET | {"search.clustering": False}),
     "best-of-n": (["best-of-n"], {}),
