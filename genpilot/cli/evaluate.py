@@ -152,8 +152,7 @@ def _show(
     for figure in figures:
         cells = [f"{figure.after:.2f}"]
         if sides[0]:
-            interval = f"{figure.low:+.2f} to {figure.high:+.2f}"
-            cells = [f"{figure.before:.2f}", *cells, f"{figure.gain:+.2f}", interval]
+            cells = [f"{figure.before:.2f}", *cells, f"{figure.gain:+.2f}", figure.interval]
         table.add_row(plain(figure.category), f"{figure.count:,}", *cells)
     console.print(table)
     for note in notes:

@@ -62,7 +62,7 @@ def run(
 
 
 def _show_estimate(estimate: "Estimate") -> None:
-    tokens = "no budget" if estimate.tokens is None else f"a budget of {estimate.tokens:,}"
+    tokens = "no budget" if estimate.tokens is None else f"budgeted at {estimate.tokens:,}"
     console.print(f"Prompts to optimize: {estimate.prompts:,}")
     console.print(f"Images: at most {estimate.images:,}")
     console.print(f"Tokens: {tokens}")

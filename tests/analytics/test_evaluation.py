@@ -203,6 +203,7 @@ def test_geneval_from_its_metadata_to_its_evaluators_folder(tmp_path, geneval):
         "position": (2, 50, 50),
         "counting": (1, 0, 100),
     }
+    assert [figure.low is None for figure in evaluation.figures] == [False, False, True]
     assert "judge's estimate" in evaluation.notes[1]
     export_images(geneval, None, "geneval", str(tmp_path / "images"))
     files = {str(path.relative_to(tmp_path / "images")) for path in tmp_path.glob("images/**/*.*")}

@@ -12,7 +12,7 @@ from genpilot.io.storage import Folder
 from genpilot.ports import UsageError
 
 FALSE_ALARMS = 0.05
-# A bootstrap over fewer prompts cannot see the noise: over one, its interval is a point.
+# A bootstrap over fewer prompts cannot see the noise.
 LEAST_PROMPTS = 5
 
 
@@ -71,7 +71,7 @@ def compare(a: Folder, b: Folder, evaluation_a: str | None, evaluation_b: str | 
         figures=found,
         level=level,
         regressions=[
-            f.category for f in found if f.high < 0 and enough[f.category] >= LEAST_PROMPTS
+            f.category for f in found if (f.high or 0) < 0 and enough[f.category] >= LEAST_PROMPTS
         ],
         prompts=changes,
         only_in_a=only_a,

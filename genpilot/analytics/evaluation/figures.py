@@ -40,8 +40,12 @@ class Figure:
     count: int
     before: float
     after: float
-    low: float
-    high: float
+    low: float | None  # One prompt gives no interval.
+    high: float | None
+
+    @property
+    def interval(self) -> str:
+        return "too few prompts" if self.low is None else f"{self.low:+.1f} to {self.high:+.1f}"
 
     @property
     def gain(self) -> float:
@@ -133,8 +137,14 @@ def figures(marks: pa.Table, benchmark: Benchmark, level: float = 0.95) -> list[
     gains = [after - before for before, after in resamples]
     low, high = np.nanquantile(gains, [(1 - level) / 2, (1 + level) / 2], axis=0)
     before, after = means(np.ones(count))
+    bounds = [
+        pair if prompts > 1 else (None, None)
+        for prompts, *pair in zip(
+            np.count_nonzero(sums[:, 0], axis=0), low.tolist(), high.tolist(), strict=True
+        )
+    ]
     return [
-        Figure(name, int(sums[:, 0, i].sum()), *map(float, (before[i], after[i], low[i], high[i])))
+        Figure(name, int(sums[:, 0, i].sum()), float(before[i]), float(after[i]), *bounds[i])
         for i, name in enumerate(names)
     ]
 
