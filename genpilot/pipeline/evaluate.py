@@ -13,6 +13,7 @@ from genpilot.configs.settings import EVALUATION_SEEDS, Settings
 from genpilot.io.evaluations import EVALUATIONS
 from genpilot.io.manifest import claim, require_manifest
 from genpilot.io.storage import Folder
+from genpilot.models.keys import key_variable
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
 from genpilot.models.preflight import check_hardware
@@ -69,6 +70,12 @@ def evaluate(
     options = beam_options(beam_args, folder.url, settings)
     if (real := open_models is real_models) and not on_dataflow(options):
         check_hardware(settings.models())
+    if settings.agent.base_url != given.agent.base_url and not on_dataflow(options):
+        # The judge sits in the agent's seat here, but the agent's key is for another host.
+        judge = settings.agent.model_copy(
+            update={"api_key_env": key_variable("judge", settings.agent)}
+        )
+        settings = settings.model_copy(update={"agent": judge})
     revisions = _same_revisions(run, searched, settings)
     manifest = describe(folder, settings.pinned(revisions), find=real)
     manifest = manifest.model_copy(update={"settings": identity})

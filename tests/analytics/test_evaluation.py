@@ -6,6 +6,7 @@ from PIL import Image
 
 import genpilot
 from benchmarks.scripted import FAULT, FIX, Script, painted
+from benchmarks.server import Server
 from genpilot import JobError, UsageError
 from genpilot.analytics.evaluation.compare import compare
 from genpilot.analytics.evaluation.figures import figures, write_hard_prompts
@@ -110,6 +111,15 @@ def test_another_judge_makes_another_evaluation(tmp_path):
     assert (own.own_judge, other.own_judge, other.judge) == (True, False, "other")
     with pytest.raises(UsageError, match=other.id):
         find_evaluation(Folder(tmp_path / "out"), None)
+
+
+def test_a_judge_on_another_host_gets_its_own_key_and_not_the_agents(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("GENPILOT_AGENT_API_KEY", "for-the-agent")
+    monkeypatch.setenv("GENPILOT_JUDGE_API_KEY", "for-the-judge")
+    run(tmp_path, [GOOD], agent__base_url=server.url, generator__base_url=server.url)
+    with Server(Script()).running() as other:
+        genpilot.evaluate(tmp_path / "out", (), {"judge.base_url": other.url})
+    assert other.keys == {"for-the-judge"}
 
 
 def test_an_evaluation_resumes(tmp_path, script):
