@@ -79,8 +79,10 @@ class Endpoint:
                     # The typed methods spend milliseconds of the event loop on each request.
                     reply = await self._client.post(path, body=body, cast_to=bytes)
             except openai.APIError:
-                if self._server and await self._server.ready() != launch:
-                    continue
+                if self._server:
+                    await self._server.settle()
+                    if await self._server.ready() != launch:
+                        continue
                 raise
             try:
                 return await asyncio.to_thread(lambda data: read(json.loads(data)), reply)

@@ -22,6 +22,7 @@ from genpilot.ports import JobError
 HOST = "127.0.0.1"
 # A server that dies this often within the window is not going to recover.
 MAX_LAUNCHES, WINDOW_SECONDS = 4, 3_600
+SETTLE_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,14 @@ class VllmServer:
                     self._kill()
                     raise
             return len(self._launches)
+
+    async def settle(self) -> None:
+        """Wait until the server answers or has ended. A dying one drops its connections first."""
+        process, deadline = self._process, time.monotonic() + SETTLE_SECONDS
+        while process and process.poll() is None and time.monotonic() < deadline:
+            if await asyncio.to_thread(self._healthy):
+                return
+            await asyncio.sleep(0.05)
 
     async def aclose(self) -> None:
         self._kill()
