@@ -1,14 +1,15 @@
 """The paper's agents as values. A role's template is `templates/<name>.jinja`."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Generic, TypeVar
 
 import yaml
-from pydantic import BaseModel, Field, StringConstraints, create_model
+from pydantic import Field, StringConstraints, create_model
 
 from genpilot.configs.settings import MAX_SEGMENTS
-from genpilot.records import Aspect, Seat
+from genpilot.records import Aspect, Record, Seat
 
 # Each pattern's repair strategy.
 PATTERNS: dict[str, str] = yaml.safe_load(Path(__file__).with_name("patterns.yaml").read_bytes())
@@ -41,52 +42,48 @@ class Role(Generic[Reply]):
         return replace(self, max_tokens=self.max_tokens + len(text.encode()) // 2)
 
 
-class Strict(BaseModel, frozen=True, extra="forbid"):
-    pass
-
-
-class Decomposition(Strict, frozen=True):
+class Decomposition(Record, frozen=True):
     segments: list[Text] = Field(min_length=1, max_length=MAX_SEGMENTS)
     objects: list[Sentence] = Field(max_length=12)
 
 
-class Check(Strict, frozen=True):
+class Check(Record, frozen=True):
     question: YesOrNo
     aspect: Aspect
 
 
-class Checks(Strict, frozen=True):
+class Checks(Record, frozen=True):
     questions: list[Check] = Field(min_length=1, max_length=6)
 
 
-class Difference(Strict, frozen=True):
+class Difference(Record, frozen=True):
     quote: Sentence
     explanation: Sentence
 
 
-class Differences(Strict, frozen=True):
+class Differences(Record, frozen=True):
     differences: list[Difference] = Field(max_length=3)
 
 
-class Label(Strict, frozen=True):
+class Label(Record, frozen=True):
     explanation: Sentence
     pattern: Pattern
     same_as: int = Field(ge=0, le=99)
 
 
-class Labels(Strict, frozen=True):
+class Labels(Record, frozen=True):
     errors: list[Label]
 
 
-class Place(Strict, frozen=True):
+class Place(Record, frozen=True):
     segment: int = Field(ge=1, le=MAX_SEGMENTS)
 
 
-class Rewrite(Strict, frozen=True):
+class Rewrite(Record, frozen=True):
     text: Text
 
 
-class Ratings(Strict, frozen=True):
+class Ratings(Record, frozen=True):
     """Appendix B's three aspects."""
 
     attribute: Rating
@@ -94,11 +91,11 @@ class Ratings(Strict, frozen=True):
     background: Rating
 
 
-class Summary(Strict, frozen=True):
+class Summary(Record, frozen=True):
     summary: Sentence
 
 
-class Grade(Strict, frozen=True):
+class Grade(Record, frozen=True):
     rating: Rating
 
 
@@ -120,6 +117,7 @@ ELABORATE = Role("elaborate", "agent", str, 250)
 GRADE = Role("grade", "agent", Grade, 30)
 
 
+@cache
 def integrate(findings: int) -> Role[Labels]:
     """The integration agent, whose reply must label every finding."""
     errors = (list[Label], Field(min_length=findings, max_length=findings))

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from genpilot.analytics.queries import open_run, sql
 from genpilot.analytics.report import write_report
 from genpilot.analytics.rewritten import CATALOG, write_catalog
+from genpilot.analytics.summary import Summary, summary_of
 from genpilot.configs.load import suggest
 from genpilot.io.catalog import batch_rows
 from genpilot.io.database import Database
@@ -21,7 +22,7 @@ STATS = ("error_patterns", "pattern_pairs", "error_branches", "score_by_round", 
 NO_LABELS = pa.schema({"key": pa.string(), "label": pa.string()}).empty_table()
 
 
-def aggregate(folder: Folder, by: Sequence[str] = ()) -> None:
+def aggregate(folder: Folder, by: Sequence[str] = ()) -> Summary:
     """Write the catalog, the report and the statistics, those also by each column in `by`."""
     with open_run(folder, "errors", "candidates") as database:
         for column in by:
@@ -41,7 +42,9 @@ def aggregate(folder: Folder, by: Sequence[str] = ()) -> None:
         stats["usage"] = database.sql(sql("usage")).to_arrow_table()
         for name, table in stats.items():
             write_stats(folder, name, table)
-        write_report(database, folder, stats)
+        summary = summary_of(database, folder)
+        write_report(database, folder, stats, summary)
+        return summary
 
 
 def write_stats(folder: Folder, name: str, table: pa.Table) -> None:

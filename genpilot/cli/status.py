@@ -39,11 +39,9 @@ def report(
 ) -> None:
     """Write catalog.parquet, the statistics and report.html from a run's tables."""
     from genpilot.analytics.aggregate import aggregate
-    from genpilot.analytics.summary import summarize
     from genpilot.io.storage import Folder
 
-    aggregate(Folder(folder), by or ())
-    summary = summarize(Folder(folder))
+    summary = aggregate(Folder(folder), by or ())
     show_summary(summary, files=True)
     raise typer.Exit(1 if summary.remaining else 0)
 

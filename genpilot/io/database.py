@@ -1,7 +1,7 @@
 """DuckDB over an output folder's tables, in bounded memory and without the network."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -53,23 +53,26 @@ def load(
         table = read_table(folder, name, shard, schema.names)
         return table.append_column("shard", pa.repeat(shard, len(table))).cast(loaded)
 
-    database.register("chunk", loaded.empty_table())
-    database.execute(f"CREATE TABLE {name} AS FROM chunk")
     with ThreadPoolExecutor(2 if folder.local else 32) as pool:
-        for start in range(0, len(shards), FILES_AT_ONCE):
-            chunk = pa.concat_tables(pool.map(read, shards[start : start + FILES_AT_ONCE]))
-            database.register("chunk", chunk.combine_chunks())
-            database.execute(f"INSERT INTO {name} FROM chunk")
-    database.unregister("chunk")
+        chunks = (
+            pa.concat_tables(pool.map(read, shards[start : start + FILES_AT_ONCE])).combine_chunks()
+            for start in range(0, len(shards), FILES_AT_ONCE)
+        )
+        _fill(database, name, loaded, chunks)
 
 
 def load_snapshot(database: Database, snapshot: pq.ParquetFile, columns: Sequence[str]) -> None:
     """Copy some columns of a catalog's snapshot into the table `catalog`, and close the file."""
     schema = pa.schema(map(snapshot.schema_arrow.field, columns))
     with snapshot:
-        database.register("chunk", schema.empty_table())
-        database.execute("CREATE TABLE catalog AS FROM chunk")
-        for batch in snapshot.iter_batches(columns=list(columns)):
-            database.register("chunk", pa.table(batch))
-            database.execute("INSERT INTO catalog FROM chunk")
+        batches = snapshot.iter_batches(columns=list(columns))
+        _fill(database, "catalog", schema, map(pa.table, batches))
+
+
+def _fill(database: Database, name: str, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
+    database.register("chunk", schema.empty_table())
+    database.execute(f"CREATE TABLE {name} AS FROM chunk")
+    for chunk in chunks:
+        database.register("chunk", chunk)
+        database.execute(f"INSERT INTO {name} FROM chunk")
     database.unregister("chunk")

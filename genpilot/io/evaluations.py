@@ -16,6 +16,7 @@ from genpilot.io.tables import (
     ReadImage,
     Row,
     Table,
+    image_cell,
     usage_rows,
 )
 from genpilot.ports import UsageError
@@ -38,8 +39,7 @@ def _results(state: EvaluationState, _: ReadImage) -> Iterator[Row]:
 def _images(state: EvaluationState, read: ReadImage) -> Iterator[Row]:
     for tile in state.tiles:
         if tile.image:
-            image = {"bytes": read(tile.image), "path": f"{tile.image}.png"}
-            yield tile.model_dump() | {"image": image}
+            yield tile.model_dump() | {"image": image_cell(tile.image, read)}
 
 
 EVALUATION_TABLES = {

@@ -42,8 +42,7 @@ def plan(
 ) -> Plan:
     """Put each wanted prompt that has no result, and is in no unfinished shard, into a new shard.
 
-    Without `publish` nothing is written, and the
-    plan only counts the new prompts.
+    Without `publish` nothing is written, and the plan only counts the new prompts.
     """
     while True:
         with connect() as database:

@@ -51,6 +51,10 @@ def usage_rows(work: Work) -> list[Row]:
     return [{"role": role, **usage.model_dump()} for role, usage in sorted(work.usage.items())]
 
 
+def image_cell(name: str, read: ReadImage) -> Row:
+    return {"bytes": read(name), "path": f"{name}.png"}
+
+
 def _results(state: SearchState, _: ReadImage) -> Iterator[Row]:
     result = state.result
     assert result
@@ -121,7 +125,7 @@ def _images(state: SearchState, read: ReadImage) -> Iterator[Row]:
             **image.model_dump(),
             "text": state.candidates[image.candidate].text,
             "image_id": image.name,
-            "image": {"bytes": read(image.name), "path": f"{image.name}.png"},
+            "image": image_cell(image.name, read),
         }
 
 

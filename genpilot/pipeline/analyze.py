@@ -17,14 +17,13 @@ from genpilot.analytics.speech import speech_shift
 from genpilot.configs.settings import Settings
 from genpilot.io.shards import rows_by_key
 from genpilot.io.storage import Folder
+from genpilot.io.tables import Row
 from genpilot.models.embedding import Embedder
 from genpilot.models.loading import open_named
 from genpilot.models.preflight import find_revisions
 from genpilot.pipeline.prepare import settings_of
 from genpilot.ports import Picture, UsageError
 from genpilot.search.context import together
-
-Row = dict[str, Any]
 
 
 def analyze(

@@ -77,10 +77,10 @@ def run(
     job, folder = prepared.job, Folder(output)
     ended = execute(prepared, options, on_progress, detach)
     with storage_faults(job):
-        if ended:
-            claim(folder, job.manifest)
-            aggregate(folder)
-        return summarize(folder)
+        if not ended:
+            return summarize(folder)
+        claim(folder, job.manifest)
+        return aggregate(folder)
 
 
 def estimate(

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from genpilot.agents.rendering import fingerprint
+from genpilot.analytics.report import REPORT
+from genpilot.analytics.rewritten import CATALOG
 from genpilot.configs.load import load_settings
 from genpilot.configs.settings import Settings
 from genpilot.io import manifest
@@ -30,7 +32,7 @@ from genpilot.transforms.runtime import storage_faults
 
 PACKAGES = ("genpilot", "apache-beam", "diffusers", "transformers", "torch", "scikit-learn")
 # Names that a run writes to, and that a folder of the user's own might hold already.
-TAKEN = {*TABLES, "catalog.parquet", "stats", "report.html"}
+TAKEN = {*TABLES, CATALOG, REPORT, "stats"}
 
 log = logging.getLogger(__name__)
 
@@ -109,13 +111,11 @@ def describe(folder: Folder, settings: Settings, find: bool) -> manifest.Manifes
 
 def _check_folder(folder: Folder) -> None:
     try:
-        if folder.fs.isfile(folder.root):
-            raise UsageError(f"The output {folder.url} is a file. Give a folder.")
-        names = set(folder.names(""))
+        is_file, names = folder.fs.isfile(folder.root), set(folder.names(""))
     except Exception as error:
-        if isinstance(error, UsageError):
-            raise
         raise UsageError(f"The output folder {folder.url} cannot be opened: {error}.") from None
+    if is_file:
+        raise UsageError(f"The output {folder.url} is a file. Give a folder.")
     if SNAPSHOT not in names and (clashes := names & TAKEN):
         raise UsageError(
             f"{folder.url} holds {', '.join(sorted(clashes))}, which a run would write over. "

@@ -99,7 +99,7 @@ async def _edit(
     earlier = [
         c for c in search.state.candidates if c.edited in (span, None) or c == search.state.best
     ]
-    seen = dict.fromkeys(candidate.pieces[span] for candidate in earlier)
+    seen = {candidate.pieces[span] for candidate in earlier}
     edits: list[Edit] = []
     # Many samples repeat one another or fail the guard.
     for wave in range(1 + -(-wanted // (2 * SAMPLES))):
@@ -114,7 +114,7 @@ async def _edit(
             for piece, tactic in filter(None, tier)
             if piece not in seen
         }
-        seen |= dict.fromkeys(fresh)
+        seen.update(fresh)
         edits += await tolerantly(_merge(search, span, *proposal) for proposal in fresh.items())
         if sum(not edit.rejection for edit in edits) >= wanted:
             break

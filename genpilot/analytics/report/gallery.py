@@ -17,9 +17,8 @@ from genpilot.analytics.queries import sql
 from genpilot.io.database import Database
 from genpilot.io.shards import rows_by_key
 from genpilot.io.storage import Folder
+from genpilot.io.tables import Row
 from genpilot.ports import Picture
-
-Row = dict[str, Any]
 
 EACH = 50  # Of the best, the worst and the random draw.
 THUMBNAIL = 320

@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from genpilot.analytics.evaluation.figures import read_evaluation
 from genpilot.analytics.queries import records, sql
 from genpilot.analytics.report.gallery import EACH, gallery
-from genpilot.analytics.summary import summary_of
+from genpilot.analytics.summary import Summary
 from genpilot.io.database import Database
 from genpilot.io.evaluations import EVALUATIONS, evaluation_ids
 from genpilot.io.manifest import read_manifest
@@ -23,7 +23,9 @@ HERE = Path(__file__).parent
 MAX_BYTES = 19_000_000
 
 
-def write_report(database: Database, folder: Folder, stats: Mapping[str, pa.Table]) -> None:
+def write_report(
+    database: Database, folder: Folder, stats: Mapping[str, pa.Table], summary: Summary
+) -> None:
     jinja = Environment(
         loader=FileSystemLoader(HERE),
         autoescape=True,
@@ -33,7 +35,7 @@ def write_report(database: Database, folder: Folder, stats: Mapping[str, pa.Tabl
     )
     jinja.filters |= {"count": "{:,}".format, "words": lambda name: name.replace("_", " ")}
     script = (HERE / "report.js").read_text("utf-8")
-    manifest, summary = read_manifest(folder), summary_of(database, folder)
+    manifest = read_manifest(folder)
     cards, results = gallery(database, folder, manifest.settings if manifest else {})
     values = {
         "name": folder.root.rpartition("/")[2],
