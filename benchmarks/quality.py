@@ -129,7 +129,7 @@ def run_arm(settings: Settings, chosen: list[Request], work: Path, workers: int)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure rewrites on the demo's real models.")
-    parser.add_argument("--tuning", action="store_true", help="use the 20 tuning prompts")
+    parser.add_argument("--tuning", action="store_true", help="use the tuning prompts")
     parser.add_argument("--arm", action="append", choices=ARMS, help="default: all")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--prompts", type=int, help="take only the first so many")

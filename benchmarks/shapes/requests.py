@@ -78,8 +78,6 @@ TUNING = [
     ("I'd love to see {a:group} for my slides", None),
     ("generate {a} next to {b}, thank you", None),
     ("There is a white page with {a:that} on it.", None),
-]
-HELD_OUT = [
     ("Could you sketch {a} and {b} for me?", None),
     ("{a:digit}, {b:digit}", None),
     ("we need an icon showing {a}", None),
@@ -96,15 +94,33 @@ HELD_OUT = [
     ("Imagine {a:that}, and then add {b}", None),
     ("a simple flashcard with {a} beside {b}", None),
 ]
+# Whoever has read results on these should move them to TUNING, and write new ones of each kind.
+HELD_OUT = [
+    ("Would you mind painting {a} and {b}?", None),
+    ("{a:digit} + {b:digit}", None),
+    ("the team wants a badge featuring {a}", None),
+    ("create a basic illustration in which {a} sits above {b}", "above"),
+    ("{a:coloured} as well as {b:coloured}", None),
+    ("abstract print, {a} and {b}, vivid, sharp lines, 8k", None),
+    ("For my maths lesson: {a:digit}. Make it neat!", None),
+    ("Show {a} underneath {b}, thanks a lot.", "below"),
+    ("{a:group} accompanied by {b:group}", None),
+    ("hello, only {a:in} would be great", None),
+    ("Our banner must contain {a} and then {b}.", None),
+    ("Depict {a} located to the right of {b}", "right"),
+    ("{a:digit}.", None),
+    ("Start with {a:that}, and after that put in {b}", None),
+    ("a plain postcard with {a} alongside {b}", None),
+]
 
 
 def requests(held_out: bool) -> list[Request]:
-    """60 held-out prompts or 20 to tune on. Every fourth is plain; they share no other wording."""
+    """60 held-out prompts or 32 to tune on. Every fourth is plain; they share no other wording."""
     taken = set() if not held_out else {request.prompt for request in requests(held_out=False)}
-    rng = Random(int(held_out))
+    rng = Random(2 * held_out)
     plain, varied = cycle(PLAIN), cycle(HELD_OUT if held_out else TUNING)
     made = []
-    for index in range(60 if held_out else 20):
+    for index in range(60 if held_out else 32):
         is_plain = index % 4 == 0
         wording, relation = next(plain if is_plain else varied)
         while (request := _fill(wording, relation, is_plain, rng)).prompt in taken:
