@@ -63,6 +63,11 @@ def embellish(piece: str, random: Random) -> str:
     return f"{piece.rstrip('.')}, {' '.join(words)}."
 
 
+def keep_the_fault(notes: str) -> str:
+    """Notes on this script's questions begin as in "the kite visible"."""
+    return f"A {FAULT} {notes.split()[1]}."
+
+
 def field_of(turn: str, name: str) -> str:
     return json.loads(re.findall(rf'^{name}: (".*")$', turn, re.MULTILINE)[-1])
 
@@ -73,6 +78,7 @@ class Script:
 
     p_yes: Callable[[str, int, str], float] = faithful
     propose: Callable[[str, Random], str] = embellish
+    restate: Callable[[str], str] = keep_the_fault
     questions: int = 1
     word_limit: int = 1_000
     seeded: bool = True
@@ -135,6 +141,8 @@ class Script:
                 return {"errors": [label] * turn.count(" No, by the ")}
             case "refine" | "rewrite":
                 return {"text": self.propose(field_of(turn, "Text"), random)}
+            case "restate":
+                return {"text": self.restate(field_of(turn, "Notes"))}
             case "merge":
                 old, new = field_of(turn, "Old"), field_of(turn, "New")
                 return {"text": field_of(turn, "Prompt").replace(old, new)}

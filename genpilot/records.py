@@ -16,6 +16,7 @@ Status = Literal["improved", "already_good", "no_gain"]
 StopReason = Literal["passed", "stalled", "rounds", "budget"]
 
 ORIGINAL = 0  # The user's own prompt is the first candidate.
+RESTATEMENT = "restatement"  # The tactic that writes a segment anew from its questions.
 
 
 def key_of(prompt: str) -> str:

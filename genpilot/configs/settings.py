@@ -119,6 +119,8 @@ class SearchSettings(Section, frozen=True):
     samples: PositiveInt = 2
     rounds: PositiveInt = 3
     patience: PositiveInt = 2
+    restate: bool = True
+    head_start: float = Field(default=0.1, ge=0, lt=1)
     race: bool = True
     clustering: bool = True
     memory: bool = True

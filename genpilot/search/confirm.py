@@ -19,6 +19,8 @@ from genpilot.search.score import score
 # Scores collapse when an object goes missing, and a few pairs may not show that yet. So the spread
 # is never taken to be smaller than this, and a small gain needs many pairs however steady it looks.
 LEAST_VARIANCE = 0.15**2
+# A judge's bias also gives small, steady gains. One below this counts only if it fixes a question.
+CLEAR_GAIN = 0.2
 
 
 def compare(
@@ -66,8 +68,10 @@ async def confirm(search: Search, winner: int) -> Confirmation | None:
             [s.value for s in before], [s.value for s in after], search.generator.seeded, options
         )
         withheld = [sum(s.missing == "filtered" for s in side) for side in (before, after)]
-        if outcome and withheld[1] > withheld[0]:
-            # A rewrite that trips the safety checker more often is no better for its user.
+        old, new = (state.failing(c, options.threshold, "confirmation") for c in (ORIGINAL, winner))
+        slight = outcome and outcome.gain < CLEAR_GAIN and set(old) <= set(new)
+        # A rewrite that trips the safety checker more often is no better for its user.
+        if outcome and (slight or withheld[1] > withheld[0]):
             outcome = outcome.model_copy(update={"passed": False})
         if outcome and (outcome.passed or outcome.gain <= 0):
             break

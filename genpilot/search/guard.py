@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from genpilot.agents import roles
 from genpilot.search.context import Search
+from genpilot.search.mentions import mentions
 from genpilot.search.reading import Facts, Kind, Relation, is_content, nouns, read, stem, tokens
 from genpilot.search.vocabulary import COLOURS, ENGLISH, SHADES
 
@@ -14,7 +15,7 @@ CHATTER = re.compile(
     r"""\bhere(?:'s|’s|\ is|\ are)\b | ^\W*(?:sure|certainly|okay|sorry)\b | \bprompt\b
     | \b(?:rewrit|revis)(?:e|ed|ten)\b | ```
     | \b(?:is|are)\ (?:missing|absent|not)\b | \binstead\ of\b | \b(?:now|are)\ (?:fixed|present)\b
-    | \bas\ an\ ai\b | \bI\ (?:cannot|can't|hope)\b | \blet\ me\ know\b""",
+    | \bas\ an\ ai\b | \bI(?:'ll|\ will|\ cannot|\ can't|\ hope)\b | \blet(?:'s|\ me\ know)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -50,6 +51,9 @@ def changes(original: str, rewrite: str, objects: Sequence[str]) -> Iterator[str
     for name in sorted(old.names - set(new.words)):
         yield f"name: {name} is lost"
     yield from _object_changes(old, new, objects)
+    for mention in mentions(original, objects):
+        if not mention.plural and re.search(rf"\b{mention.name}e?s\b", rewrite.casefold()):
+            yield f"number: {mention.name} changes between one and many"
     for kind in KINDS:
         yield from _attribute_changes(old, new, kind)
     for thing, times in new.introductions.items():

@@ -56,7 +56,8 @@ def stop_reason(search: Search) -> StopReason | None:
         return "passed"
     if state.rounds >= options.rounds:
         return "rounds"
-    if state.leaders.count(state.best.id) > options.patience:
+    unbeatable = state.rounds and select.standing(search, state.best.id) >= 1
+    if unbeatable or state.leaders.count(state.best.id) > options.patience:
         return "stalled"
     return None if select.room_for_entrants(search) else "budget"
 

@@ -34,7 +34,9 @@ SYNTAX = re.compile(
     re.VERBOSE,
 )
 QUOTATION = re.compile(r"\"([^\"]+)\"|“([^”]+)”|「([^」]+)」|«([^»]+)»|(?<!\w)['‘](.+?)['’](?!\w)")
-PHRASES = re.compile(r"\b(on) (top) of\b|\b(in) (front) of\b|\b(next) (to)\b|(golden) (hour)")
+PHRASES = re.compile(
+    r"\b(?:(on) (top) of|(in) (front) of|(next) (to)|(side)[ -](by)[ -](side)|(golden) (hour))\b"
+)
 HAN = r"\u3040-\u30ff\u4e00-\u9fff"
 TOKEN = re.compile(rf"\d+(?:[.,]\d+)+|[{HAN}]|[^\W_{HAN}]+|[,.;:!?]")
 
@@ -111,20 +113,6 @@ def is_content(word: str) -> bool:
     return word.isalpha() and not _attribute(word) and word not in BREAKS | ARTICLES | NEGATIONS
 
 
-def counted(text: str, objects: Iterable[str]) -> dict[str, str]:
-    """Exact counts such as "three red cups", each with its number. "At least three" is none."""
-    plurals = "|".join(re.escape(stem(noun)) for noun in nouns(objects))
-    count = rf"(?i:({'|'.join(UNITS[2:])}|[2-9]) (?:(?:{'|'.join(COLOURS)}) )?(?:{plurals})i?e?s)"
-    matches = re.finditer(rf"(\S*) ?(?<![\w.,:-]){count}\b", QUOTATION.sub(" ", text))
-    openers = {"", "and", "with", "plus", "of", "me", "draw", "show", "exactly", "are", "just"}
-    return {
-        match[0].removeprefix(match[1]).strip().casefold(): str(NUMBERS.get(number, number))
-        for match in matches
-        for number in [match[2].casefold()]
-        if match[1].casefold() in openers or match[1][-1] in ",.:;!"
-    }
-
-
 def _script(letter: str) -> str:
     script = unicodedata.name(letter, "?").split()[0]
     return "CJK" if script.startswith(("HIRAGANA", "KATAKANA")) else script
@@ -178,6 +166,8 @@ def _first(things: Iterable[str | None]) -> str | None:
 
 def _described(words: list[str], things: list[str | None], index: int) -> int | None:
     """The place of the object that the word at `index` describes."""
+    if index > 1 and things[index - 2] and words[index - 1] in ("colored", "coloured"):
+        return index - 2
     ahead = _next_place(words, things, index + 1)  # "a red cup"
     if ahead is None and set(words[index + 1 : index + 2]) <= BREAKS:  # "a cup that is red"
         return next((p for p in range(index - 1, max(-1, index - 5), -1) if things[p]), None)
@@ -222,6 +212,8 @@ def _relations(words: list[str], things: list[str | None]) -> Iterator[Relation]
         after = words[index + 1 : index + 3]
         if {"it", "them"} & set(after):  # "A cup. Above it, a lamp."
             first, second = second, first
+        elif word == "sidebyside" or after == ["each", "other"]:  # "a cup and a lamp, side by side"
+            second = _first(thing for thing in reversed(things[:index]) if thing != first)
         elif word in ("left", "right") and "of" not in after:  # "a cup on the left"
             yield word, _next_thing(words, things, index + 1) or first, None
             continue

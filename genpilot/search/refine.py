@@ -1,16 +1,19 @@
 """Refinement and branch merge (equation 6): new candidates for the faulty segments."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from genpilot.agents import roles
-from genpilot.ports import Picture
-from genpilot.records import Candidate
+from genpilot.ports import Picture, PromptError
+from genpilot.records import RESTATEMENT, Candidate
 from genpilot.search import guard
 from genpilot.search.context import Search, together, tolerantly
 from genpilot.search.diagnose import editable_spans
 from genpilot.search.memory import recall
+from genpilot.search.restate import restatements
 from genpilot.search.seeds import derive
 from genpilot.search.segments import splice
 
@@ -39,7 +42,7 @@ async def refine(search: Search, limit: int) -> list[int]:
     spans = list(faults)[:limit]
     wanted = search.options.candidates
     if search.options.race:  # The segments share them, as their best edits are combined later.
-        wanted = max(min(2, wanted), -(-wanted // len(spans)))
+        wanted = max(min(3, wanted), -(-wanted // len(spans)))
     wanted = min(wanted, -(-limit // len(spans)))
     picture = await search.picture(state.worst(base.id).image)
     lists = await together(_edit(search, picture, span, faults[span], wanted) for span in spans)
@@ -79,6 +82,10 @@ async def combine(search: Search, ranking: Sequence[int]) -> list[int]:
     text = splice(state.prompt, editable_spans(state), pieces)
     if len(edits) < 2 or any(text == candidate.text for candidate in state.candidates):
         return []
+    try:
+        rejection = await guard.rejection(search, text)
+    except PromptError:
+        return []
     combined = Candidate(
         id=len(state.candidates),
         round=len(state.leaders),
@@ -86,7 +93,7 @@ async def combine(search: Search, ranking: Sequence[int]) -> list[int]:
         pieces=pieces,
         parent=base.id,
         tactic="combination",
-        rejection=await guard.rejection(search, text),
+        rejection=rejection,
     )
     state.candidates.append(combined)
     return [] if combined.rejection else [combined.id]
@@ -100,7 +107,8 @@ async def _edit(
         c for c in search.state.candidates if c.edited in (span, None) or c == search.state.best
     ]
     seen = {candidate.pieces[span] for candidate in earlier}
-    edits: list[Edit] = []
+    edits = [edit for edit in await _restate(search, span) if edit.piece not in seen]
+    seen.update(edit.piece for edit in edits)
     # Many samples repeat one another or fail the guard.
     for wave in range(1 + -(-wanted // (2 * SAMPLES))):
         references = [edit.piece for edit in edits if not edit.rejection][-REFERENCES:]
@@ -108,18 +116,29 @@ async def _edit(
             _propose(search, picture, span, questions, tactic, references, wave)
             for tactic in TACTICS
         )
-        fresh = {
-            piece: tactic
-            for tier in zip_longest(*lists)
-            for piece, tactic in filter(None, tier)
-            if piece not in seen
-        }
+        proposals = [proposal for tier in zip_longest(*lists) for proposal in tier if proposal]
+        tactics = dict(reversed(proposals))
+        # What the refiner writes most often is least likely to be a slip.
+        votes = Counter(piece for piece, _ in proposals if piece not in seen)
+        fresh = {piece: tactics[piece] for piece, _ in votes.most_common()}
         seen.update(fresh)
         edits += await tolerantly(_merge(search, span, *proposal) for proposal in fresh.items())
         if sum(not edit.rejection for edit in edits) >= wanted:
             break
     passed = [edit for edit in edits if not edit.rejection]
     return passed[:wanted] + [edit for edit in edits if edit.rejection]
+
+
+async def _restate(search: Search, span: int) -> list[Edit]:
+    """In the first round, restatements up to the first that the guard allows."""
+    edits: list[Edit] = []
+    if search.options.restate and not search.state.rounds:
+        with suppress(PromptError):
+            async for text in restatements(search, span):
+                edits.append(await _merge(search, span, text, RESTATEMENT))
+                if not edits[-1].rejection:
+                    break
+    return edits
 
 
 async def _propose(

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from functools import partial
 from statistics import fmean
 
 from genpilot.ports import PromptError
+from genpilot.records import RESTATEMENT
 from genpilot.search.budget import images_left
 from genpilot.search.cluster import best_cluster, cluster
 from genpilot.search.context import Search, together
@@ -24,11 +26,31 @@ def room_for_entrants(search: Search) -> int:
     return 1 + (spare // 2 if search.options.race else spare)
 
 
+def standing(search: Search, candidate: int) -> float:
+    """The score, with a head start for the best prompt so far and for a restatement.
+
+    The best of many samples is partly the one that best exploits the judge's mistakes, and more
+    seeds do not show that. So a sample must win clearly. The start is a share of the score, so that
+    small steps up from a low one still count.
+    """
+    state = search.state
+    trusted = candidate == state.best.id or state.candidates[candidate].tactic == RESTATEMENT
+    return state.score(candidate) * (1 + search.options.head_start * trusted)
+
+
 def ranked(search: Search, candidates: Iterable[int]) -> list[int]:
     """Those that have a score, best first. One that went further in the race ranks higher."""
     state = search.state
     judged = [candidate for candidate in candidates if state.judged(candidate)]
-    return sorted(judged, key=lambda c: (-len(state.judged(c)), -state.score(c), c))
+    return sorted(judged, key=lambda c: (-len(state.judged(c)), -standing(search, c), c))
+
+
+def _near_the_top(search: Search, candidates: Sequence[int]) -> list[int]:
+    """Those that may still win. One that has no score yet may."""
+    rivals = filter(search.state.judged, [search.state.best.id, *candidates])
+    standings = {rival: standing(search, rival) for rival in rivals}
+    top = max(standings.values())
+    return [c for c in candidates if standings.get(c, top) >= top - NEAR]
 
 
 def _in_the_race(search: Search, candidate: int) -> bool:
@@ -41,11 +63,9 @@ def _in_the_race(search: Search, candidate: int) -> bool:
 
 async def heats(search: Search, entrants: Sequence[int]) -> list[int]:
     """One image each; in a race, a second for those near the top. Returns the ranking."""
-    state = search.state
     await score(search, entrants, 1)
-    if search.options.race and search.options.seeds > 2 and (ranking := ranked(search, entrants)):
-        near = [c for c in ranking if state.score(c) >= state.score(ranking[0]) - NEAR]
-        await score(search, near, 2)
+    if search.options.race and search.options.seeds > 2:
+        await score(search, _near_the_top(search, ranked(search, entrants)), 2)
     return ranked(search, entrants)
 
 
@@ -72,7 +92,7 @@ async def finals(search: Search, sampled: Sequence[int]) -> list[int]:
     """Draw the sampled candidates again, as far as the budget goes. Returns those drawn."""
     state, options = search.state, search.options
     left, finalists = images_left(state, options), []
-    for candidate in sampled:
+    for candidate in _near_the_top(search, sampled) if options.race else sampled:
         cost = options.seeds - sum(drawn.candidate == candidate for drawn in state.scores)
         if cost <= left and _in_the_race(search, candidate):
             left -= cost
@@ -82,23 +102,24 @@ async def finals(search: Search, sampled: Sequence[int]) -> list[int]:
 
 
 async def leader(search: Search, finalists: Sequence[int]) -> int:
-    """The best prompt so far. Only a higher score displaces it."""
+    """The best prompt so far. Only a higher standing displaces it."""
     state = search.state
-    better = [c for c in finalists if state.score(c) > state.score(state.best.id)]
+    stands = partial(standing, search)
+    better = [c for c in finalists if stands(c) > stands(state.best.id)]
     if not better:
         return state.best.id
-    top = max(map(state.score, better))
-    tied = [c for c in better if state.score(c) >= top - TIE]
+    top = max(map(stands, better))
+    tied = [c for c in better if stands(c) >= top - TIE]
     if len(tied) == 1 or search.options.scorer == "rating":
-        return max(tied, key=state.score)
+        return max(tied, key=stands)
 
     async def merit(candidate: int) -> tuple[float, float, int]:
         worst = state.worst(candidate)
         ratings = await rate(search, await search.picture(worst.image), worst.answers)
         state.scores[state.scores.index(worst)] = worst.model_copy(update={"ratings": ratings})
-        return rating_score(ratings), state.score(candidate), candidate
+        return rating_score(ratings), stands(candidate), candidate
 
     try:
         return max(await together(map(merit, tied)))[-1]
     except PromptError:
-        return max(tied, key=state.score)
+        return max(tied, key=stands)

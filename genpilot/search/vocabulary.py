@@ -14,6 +14,9 @@ PAIRED = set(
     """scissors skis glasses sunglasses goggles binoculars headphones pants jeans shorts trousers
     shoes boots sneakers socks gloves pliers""".split()
 )
+# After one of these a number is no exact count, or a thing only a likeness.
+HEDGES = set("least most than or about around nearly almost roughly some like".split())
+DISTRIBUTIVES = {"each", "every", "per", "both"}
 
 _COLOURS = """red orange yellow green blue purple violet pink brown black white gray silver gold
     beige cyan magenta teal turquoise maroon navy crimson scarlet indigo lavender"""
@@ -34,7 +37,7 @@ RELATIONS = {
         ("left of", True, "right"),
         ("in front of", False, "infront"),
         ("in front of", True, "behind"),
-        ("beside", False, "beside nextto alongside near adjacent"),
+        ("beside", False, "beside nextto sidebyside alongside near adjacent"),
         ("inside", False, "inside within"),
         ("outside", False, "outside"),
         ("between", False, "between"),

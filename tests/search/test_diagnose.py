@@ -73,11 +73,6 @@ def test_a_question_about_a_colour_that_was_never_asked_for_is_dropped():
     assert all("green" not in question.text for question in search(GOOD, script).questions)
 
 
-def test_a_count_that_the_agent_overlooks_gets_a_question():
-    state = search("3 red kites in a 2 year old photo")
-    assert [q.text for q in state.questions][1:] == ["Are there exactly 3 red kites?"]
-
-
 def test_there_are_35_patterns_and_other():
     assert len(PATTERNS) == len(set(PATTERNS.values())) == 36
 

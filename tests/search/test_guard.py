@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genpilot.search.guard import changes, invents
-from genpilot.search.reading import counted
 
 OBJECTS = [
     "teddy bear",
@@ -33,6 +32,9 @@ OBJECTS = [
         ("a cat under a table", "a table above a cat"),
         ("a cat to the left of a dog", "a dog to the right of a cat"),
         ("a cat next to a dog", "a dog beside a cat"),
+        ("a cat next to a dog", "a cat and a dog, side by side"),
+        ("a vase by a dog beside a cat", "a vase by a cat and a dog next to each other"),
+        ("a cat colored black together with a cat colored white", "a black cat and a white cat"),
         ("A table. Under it, a cat.", "a cat beneath a table"),
         ("a street without cars", "an empty street, no cars"),
         ("two black cats and a white cat", "2 black cats and 1 white cat"),
@@ -70,6 +72,7 @@ def test_a_faithful_rewrite_passes(original, rewrite):
         ("2 cats and 3 cups", "3 cats and 2 cups", "number"),
         ("two black cats and a white cat", "a black cat and two white cats", "number"),
         ("two black cats and a white cat", "a black cat, two black cats, a white cat", "number"),
+        ("two black cats and a white cat", "two black cats and white cats", "number"),
         ("a black cat left of a white cat", "a white cat left of a black cat", "relation"),
         ("a black cat", "a black cat and a black horse", "colour"),
         ("a cat and a dog", "a cat, a dog, a cat, and a dog", "number"),
@@ -92,6 +95,8 @@ def test_a_faithful_rewrite_passes(original, rewrite):
         ("a cat under a table", "a cat above a table", "relation"),
         ("a cat under a table", "a table under a cat", "relation"),
         ("a cat behind a dog", "a cat and a dog", "relation"),
+        ("a cat and a dog side by side", "a cat and a dog", "relation"),
+        ("a cat beside a dog, and a vase", "a cat, and a dog and a vase side by side", "relation"),
         ("a cat left of a dog", "a cat right of a dog", "relation"),
         ("a cat on the left", "a cat on the right", "relation"),
         ("a cat and a dog", "a cat above a dog", "relation"),
@@ -104,6 +109,7 @@ def test_a_faithful_rewrite_passes(original, rewrite):
         ("a cat --ar 16:9", "a cat --ar 16:9 sharp focus", "syntax"),
         ("一只猫", "one cat 猫", "language"),
         ("a cat", "Here is the revised prompt: a cat", "chatter"),
+        ("a cat", "a cat, but I'll make it large", "chatter"),
         ("a cat", "Sure! a cat", "chatter"),
         ("a cat and a dog", "a cat and a dog, the dog is not present", "chatter"),
     ],
@@ -127,12 +133,6 @@ def test_a_change_of_meaning_is_named(original, rewrite, kind):
 )
 def test_a_question_may_not_invent_a_count_or_a_colour(prompt, question, invented):
     assert invents(prompt, question, OBJECTS) == invented
-
-
-def test_only_plain_counts_get_a_question_of_their_own():
-    vague = "twenty two cats, at least three cats, two or three cats, no 3 cats, Model 5 cars"
-    assert counted(vague, OBJECTS) == {}
-    assert counted("Two black cats and 3 cups", OBJECTS) == {"two black cats": "2", "3 cups": "3"}
 
 
 WORDS = "a two 3 red blue cat cats dog no left of above it and , . ' \" { } -- ½ 猫 couple".split()

@@ -39,7 +39,7 @@ def test_a_faulty_prompt_is_repaired_and_confirmed():
 
 
 def test_edits_of_two_segments_are_combined_in_one_round_and_the_rest_is_untouched():
-    state = search(TWO_FAULTS)
+    state = search(TWO_FAULTS, Script(propose=lambda piece, random: f"{piece[:-1]}, {FIX}."))
     assert state.rounds == 1
     assert returned(state).count(FIX) == 2
     assert f". {GOOD} A" in returned(state)
@@ -115,6 +115,72 @@ def test_a_gain_on_the_search_seeds_alone_is_not_accepted():
     assert state.result.fixed_in == (None,)
 
 
+RESTATED = "A kite high in the windy autumn sky."
+
+
+def restating(original, restated, sampled):
+    """A script whose judge gives these scores to the three kinds of text."""
+    scores = {FAULTY: original, RESTATED: restated}
+    return Script(p_yes=lambda text, *_: scores.get(text, sampled), restate=lambda _: RESTATED)
+
+
+def test_a_restatement_is_written_from_the_questions_alone():
+    script = restating(0.1, 0.95, 0.1)
+    state = search(FAULTY, script)
+    (request,) = requests_of(script, "restate")
+    assert (request.turns[-1], request.picture) == ('Notes: "the kite visible"', None)
+    assert (returned(state), state.best.tactic) == (RESTATED, "restatement")
+
+
+@pytest.mark.parametrize(("sampled", "wins"), [(0.85, False), (0.95, True)])
+def test_a_sample_must_beat_the_restatement_clearly(sampled, wins):
+    assert (returned(search(FAULTY, restating(0.1, 0.8, sampled))) != RESTATED) == wins
+
+
+def test_a_slight_lead_over_the_original_costs_no_confirmation():
+    state = search(FAULTY, restating(0.6, 0.1, 0.65))
+    assert (state.result.status, state.result.confirmation) == ("no_gain", None)
+
+
+@pytest.mark.parametrize(
+    ("original", "restated", "status"),
+    [(0.2, 0.36, "no_gain"), (0.2, 0.45, "improved"), (0.6, 0.76, "improved")],
+)
+def test_a_small_gain_counts_only_if_it_fixes_a_question(original, restated, status):
+    state = search(FAULTY, restating(original, restated, 0.1))
+    assert state.result.confirmation.p_value < 0.05 / 3
+    assert state.result.status == status
+
+
+def test_small_steps_from_a_low_score_add_up():
+    state = search(FAULTY, Script(p_yes=by_length([0.01, 0.06, 0.95])))
+    assert (state.rounds, state.result.status) == (2, "improved")
+
+
+def test_the_search_ends_when_no_sample_could_win():
+    state = search(FAULTY, restating(0.1, 0.6, 0.1), search__head_start=0.9)
+    assert (state.rounds, state.result.stop_reason, returned(state)) == (1, "stalled", RESTATED)
+
+
+def test_a_refused_restatement_is_written_again():
+    texts = iter(["A red kite.", "Two kites.", *[RESTATED] * 3])
+    script = restating(0.1, 0.95, 0.1)
+    script.restate = lambda _: next(texts)
+    state = search(FAULTY, script)
+    assert [bool(c.rejection) for c in state.candidates if c.tactic == "restatement"] == [
+        False,
+        True,
+        True,
+    ]
+    assert returned(state) == RESTATED
+
+
+def test_the_papers_search_writes_no_restatement():
+    script = Script()
+    search(FAULTY, script, "paper")
+    assert not requests_of(script, "restate")
+
+
 def test_one_unlucky_image_starts_no_search():
     seen = []
 
@@ -182,7 +248,7 @@ def test_an_original_that_overflows_is_recorded_and_shortened_as_a_whole():
 
 def test_a_candidate_that_changes_the_request_is_stored_with_its_reason_and_never_drawn():
     script = Script(propose=lambda piece, random: f"A tricky red kite flies {FIX}.")
-    state = search(FAULTY, script)
+    state = search(FAULTY, script, search__restate=False)
     assert [c.rejection for c in state.candidates[1:]] == ["colour: red is new or moved"]
     assert {text for text, _ in script.drawn} == {FAULTY}
     assert state.result.status == "no_gain"
@@ -235,7 +301,7 @@ def test_a_prompt_fails_if_nothing_can_be_judged(about):
         search(FAULTY, script)
 
 
-@pytest.mark.parametrize("broken", ["summarize", "plain caption", "the generator"])
+@pytest.mark.parametrize("broken", ["summarize", "restate", "plain caption", "the generator"])
 def test_a_fault_in_work_that_the_search_can_do_without_does_not_fail_the_prompt(broken):
     class Patchy(Script):
         def sample(self, request, index):
@@ -250,6 +316,15 @@ def test_a_fault_in_work_that_the_search_can_do_without_does_not_fail_the_prompt
     state = search(TWO_FAULTS, Patchy())
     assert (state.result.status, bool(state.memory)) == ("improved", True)
     assert any(score.missing == "refused" for score in state.scores) == (broken == "the generator")
+
+
+def test_a_combination_that_the_guard_cannot_judge_is_left_out():
+    class Unsure(Script):
+        def sample(self, request, index):
+            combined = request.role == "guard" and request.turns[-1].count(FIX) == 2
+            return Sample("Hmm") if combined else super().sample(request, index)
+
+    assert returned(search(TWO_FAULTS, Unsure(), search__rounds=1)).count(FIX) == 1
 
 
 class Censored(Script):
@@ -328,5 +403,5 @@ def test_each_seat_can_be_another_model():
     models = type(Script().models())(Script(), seats)
     asyncio.run(optimize(SearchState(prompt=FAULTY), settings(), models, MemoryJournal()))
     roles = {seat: {request.role for request in model.requests} for seat, model in seats.items()}
-    assert (roles["captioner"], roles["refiner"]) == ({"caption"}, {"refine"})
+    assert (roles["captioner"], roles["refiner"]) == ({"caption"}, {"refine", "restate"})
     assert {"answer", "explain"} <= roles["judge"] <= {"answer", "explain", "rate"}

@@ -11,6 +11,8 @@ search:
   samples: 3
   rounds: 10
   patience: 10
+  restate: false
+  head_start: 0
   race: false
   clustering: true
   memory: true
