@@ -120,7 +120,7 @@ class SearchSettings(Section, frozen=True):
     rounds: PositiveInt = 3
     patience: PositiveInt = 2
     restate: bool = True
-    head_start: float = Field(default=0.1, ge=0, lt=1)
+    head_start: float = Field(default=1.3, ge=1)
     race: bool = True
     clustering: bool = True
     memory: bool = True

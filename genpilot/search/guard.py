@@ -7,8 +7,18 @@ from itertools import pairwise
 from genpilot.agents import roles
 from genpilot.search.context import Search
 from genpilot.search.mentions import mentions
-from genpilot.search.reading import Facts, Kind, Relation, is_content, nouns, read, stem, tokens
-from genpilot.search.vocabulary import COLOURS, ENGLISH, SHADES
+from genpilot.search.reading import (
+    Facts,
+    Kind,
+    Relation,
+    is_content,
+    is_english,
+    nouns,
+    read,
+    stem,
+    tokens,
+)
+from genpilot.search.vocabulary import COLOURS, SHADES
 
 KINDS: tuple[Kind, ...] = ("number", "colour")
 CHATTER = re.compile(
@@ -51,8 +61,10 @@ def changes(original: str, rewrite: str, objects: Sequence[str]) -> Iterator[str
     for name in sorted(old.names - set(new.words)):
         yield f"name: {name} is lost"
     yield from _object_changes(old, new, objects)
+    # "Two black cats and a white cat" has both forms of the noun, but one for each colour.
     for mention in mentions(original, objects):
-        if not mention.plural and re.search(rf"\b{mention.name}e?s\b", rewrite.casefold()):
+        forms = {p for p in map(" ".join, pairwise(new.words)) if stem(p) == stem(mention.name)}
+        if forms - {mention.name} and not {"each", "every"} & set(new.words):
             yield f"number: {mention.name} changes between one and many"
     for kind in KINDS:
         yield from _attribute_changes(old, new, kind)
@@ -72,7 +84,7 @@ def changes(original: str, rewrite: str, objects: Sequence[str]) -> Iterator[str
 def invents(prompt: str, question: str, objects: Sequence[str]) -> bool:
     """Whether a question gives an object a count or a colour that an English prompt does not."""
     old, new = read(prompt, objects), read(question, objects)
-    return bool(ENGLISH.intersection(old.words) or old.values("colour") - {"orange"}) and any(
+    return is_english(old.words) and any(
         value not in (old.values(kind, owner) or old.values(kind) | {"1"})
         for kind, value, owner in new.leading
         | {(k, v, None) for k, v, _ in new.attributes if v != "1"}

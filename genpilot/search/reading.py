@@ -16,6 +16,7 @@ from genpilot.search.vocabulary import (
     ARTICLES,
     BREAKS,
     COLOURS,
+    ENGLISH,
     KNOWN,
     LOOSE_RELATIONS,
     NEGATIONS,
@@ -79,6 +80,16 @@ def tokens(text: str) -> list[str]:
     return TOKEN.findall(PHRASES.sub(lambda match: "".join(filter(None, match.groups())), text))
 
 
+def prose(text: str) -> str:
+    """The text without its quotations and generator syntax."""
+    return QUOTATION.sub(" ", SYNTAX.sub(" ", text))
+
+
+def is_english(words: Iterable[str]) -> bool:
+    """Whether a word shows that it is. A few words of English may not."""
+    return not (ENGLISH | COLOURS.keys() - {"orange"}).isdisjoint(words)
+
+
 def nouns(objects: Iterable[str]) -> set[str]:
     """The head word of each object's name."""
     heads = (
@@ -88,7 +99,7 @@ def nouns(objects: Iterable[str]) -> set[str]:
 
 
 def read(text: str, objects: Iterable[str]) -> Facts:
-    plain = QUOTATION.sub(" ", SYNTAX.sub(" ", text))
+    plain = prose(text)
     words, stems = _join_numbers(tokens(plain)), set(map(stem, nouns(objects)))
     things = _told_apart(words, [stem(word) if stem(word) in stems else None for word in words])
     scripts = Counter(_script(letter) for letter in plain if letter.isalpha())

@@ -7,10 +7,14 @@ from dataclasses import replace
 from genpilot.agents import roles
 from genpilot.records import Question
 from genpilot.search.context import Search
+from genpilot.search.diagnose import editable_spans
 from genpilot.search.questions import terms
+from genpilot.search.reading import is_english, tokens
 
 ASKING = re.compile(r"^(?:Is|Are|Does|Do) (?:there |this |the image show )?(?:any |exactly )?|\?$")
 SAMPLES = 4
+# Small talk is short. More words than this outside the questions are detail, which would be lost.
+MOST_UNASKED = 8
 
 
 def notes(questions: Iterable[Question]) -> list[str]:
@@ -28,6 +32,12 @@ async def restatements(search: Search, span: int) -> AsyncIterator[str]:
     """The likeliest wording, and then, if the caller goes on, some sampled ones."""
     state, seed = search.state, search.settings.seed
     asked = notes(q for q in state.questions if state.overflow or q.segment == span)
+    unasked = {t for t in terms(editable_spans(state)[span].text) if t.isalnum()} - terms(
+        " ".join(asked)
+    )
+    # Questions are in English, so a restatement is too.
+    if len(unasked) > MOST_UNASKED or not is_english(tokens(state.prompt)):
+        return
     role = roles.RESTATE.with_room_for("".join(asked))
     likeliest = (await search.agents.ask(role, notes=asked)).text
     yield likeliest

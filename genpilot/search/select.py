@@ -1,6 +1,7 @@
 """Spend a round's images: heats for all candidates, then finals for a sample of them."""
 
 import asyncio
+import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 from statistics import fmean
@@ -30,12 +31,13 @@ def standing(search: Search, candidate: int) -> float:
     """The score, with a head start for the best prompt so far and for a restatement.
 
     The best of many samples is partly the one that best exploits the judge's mistakes, and more
-    seeds do not show that. So a sample must win clearly. The start is a share of the score, so that
-    small steps up from a low one still count.
+    seeds do not show that. So a sample must win clearly. The start multiplies one question's
+    P(yes), so that it hides no more in a long prompt than in a short one.
     """
     state = search.state
     trusted = candidate == state.best.id or state.candidates[candidate].tactic == RESTATEMENT
-    return state.score(candidate) * (1 + search.options.head_start * trusted)
+    start = math.pow(search.options.head_start, 1 / len(state.questions)) if trusted else 1
+    return state.score(candidate) * start
 
 
 def ranked(search: Search, candidates: Iterable[int]) -> list[int]:

@@ -14,9 +14,6 @@ PAIRED = set(
     """scissors skis glasses sunglasses goggles binoculars headphones pants jeans shorts trousers
     shoes boots sneakers socks gloves pliers""".split()
 )
-# After one of these a number is no exact count, or a thing only a likeness.
-HEDGES = set("least most than or about around nearly almost roughly some like".split())
-DISTRIBUTIVES = {"each", "every", "per", "both"}
 
 _COLOURS = """red orange yellow green blue purple violet pink brown black white gray silver gold
     beige cyan magenta teal turquoise maroon navy crimson scarlet indigo lavender"""

@@ -132,9 +132,30 @@ def test_a_restatement_is_written_from_the_questions_alone():
     assert (returned(state), state.best.tactic) == (RESTATED, "restatement")
 
 
-@pytest.mark.parametrize(("sampled", "wins"), [(0.85, False), (0.95, True)])
+@pytest.mark.parametrize(("sampled", "wins"), [(0.85, False), (0.99, True)])
 def test_a_sample_must_beat_the_restatement_clearly(sampled, wins):
-    assert (returned(search(FAULTY, restating(0.1, 0.8, sampled))) != RESTATED) == wins
+    assert (returned(search(FAULTY, restating(0.1, 0.72, sampled))) != RESTATED) == wins
+
+
+def test_many_questions_do_not_hide_one_that_a_restatement_still_fails():
+    script = restating(0.1, 0.6, 0.99)
+    overall, script.questions = script.p_yes, 3
+    script.p_yes = lambda *asked: overall(*asked) if "visible" in asked[2] else 0.99
+    state = search(FAULTY, script)
+    assert (state.result.stop_reason, state.best.tactic == "restatement") == ("passed", False)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "A tricky kite with a long ragged tail, shot on 35mm film in the soft evening light.",
+        "Un tricky cometa vuela alto.",
+    ],
+)
+def test_text_that_the_questions_cannot_stand_for_is_not_restated(prompt):
+    script = Script()
+    assert search(prompt, script).rounds
+    assert not requests_of(script, "restate")
 
 
 def test_a_slight_lead_over_the_original_costs_no_confirmation():
@@ -158,7 +179,7 @@ def test_small_steps_from_a_low_score_add_up():
 
 
 def test_the_search_ends_when_no_sample_could_win():
-    state = search(FAULTY, restating(0.1, 0.6, 0.1), search__head_start=0.9)
+    state = search(FAULTY, restating(0.1, 0.6, 0.1), search__head_start=2)
     assert (state.rounds, state.result.stop_reason, returned(state)) == (1, "stalled", RESTATED)
 
 
@@ -224,7 +245,7 @@ def test_the_image_budget_holds_and_leaves_room_to_confirm(budget):
 
 
 def test_an_ended_token_budget_still_confirms():
-    script = Script(p_yes=by_length([0.1, 0.3, 0.4, 0.5]))
+    script = Script(p_yes=by_length([0.1, 0.4, 0.5, 0.6]))
     state = search(FAULTY, script, search__max_tokens=7_500)
     assert (state.rounds, state.result.stop_reason) == (1, "budget")
     assert state.result.confirmation.passed

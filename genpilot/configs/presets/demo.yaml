@@ -15,6 +15,6 @@ search:
   # This judge is seldom sure, even of a right image.
   threshold: 0.55
   # It also counts no better than chance where a scene has two kinds of thing.
-  head_start: 0.5
+  head_start: 3.5
   rounds: 2
   max_images: 48

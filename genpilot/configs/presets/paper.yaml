@@ -12,7 +12,7 @@ search:
   rounds: 10
   patience: 10
   restate: false
-  head_start: 0
+  head_start: 1
   race: false
   clustering: true
   memory: true
