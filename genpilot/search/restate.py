@@ -10,8 +10,11 @@ from genpilot.search.context import Search
 from genpilot.search.diagnose import editable_spans
 from genpilot.search.questions import terms
 from genpilot.search.reading import is_english, tokens
+from genpilot.search.vocabulary import RELATIONS
 
 ASKING = re.compile(r"^(?:Is|Are|Does|Do) (?:there |this |the image show )?(?:any |exactly )?|\?$")
+# What a question may say that its prompt does not.
+LINKS = terms(" ".join([*RELATIONS, "one to on in with this does do has have show visible"]))
 SAMPLES = 4
 # Small talk is short. More words than this outside the questions are detail, which would be lost.
 MOST_UNASKED = 8
@@ -31,12 +34,18 @@ def notes(questions: Iterable[Question]) -> list[str]:
 async def restatements(search: Search, span: int) -> AsyncIterator[str]:
     """The likeliest wording, and then, if the caller goes on, some sampled ones."""
     state, seed = search.state, search.settings.seed
-    asked = notes(q for q in state.questions if state.overflow or q.segment == span)
+    # A question that the agent made up must not become part of the user's prompt.
+    said = terms(state.prompt) | LINKS
+    asked = notes(
+        question
+        for question in state.questions
+        if (state.overflow or question.segment == span) and terms(question.text) <= said
+    )
     unasked = {t for t in terms(editable_spans(state)[span].text) if t.isalnum()} - terms(
         " ".join(asked)
     )
     # Questions are in English, so a restatement is too.
-    if len(unasked) > MOST_UNASKED or not is_english(tokens(state.prompt)):
+    if not asked or len(unasked) > MOST_UNASKED or not is_english(tokens(state.prompt)):
         return
     role = roles.RESTATE.with_room_for("".join(asked))
     likeliest = (await search.agents.ask(role, notes=asked)).text

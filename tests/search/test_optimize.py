@@ -158,6 +158,13 @@ def test_text_that_the_questions_cannot_stand_for_is_not_restated(prompt):
     assert not requests_of(script, "restate")
 
 
+def test_a_question_with_words_that_the_prompt_lacks_is_not_restated():
+    script = Script(questions=3)
+    state = search(FAULTY, script)
+    assert "Is the kite sharp?" in [question.text for question in state.questions]
+    assert requests_of(script, "restate")[0].turns[-1] == 'Notes: "the kite visible"'
+
+
 def test_a_slight_lead_over_the_original_costs_no_confirmation():
     state = search(FAULTY, restating(0.6, 0.1, 0.65))
     assert (state.result.status, state.result.confirmation) == ("no_gain", None)
