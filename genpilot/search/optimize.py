@@ -56,7 +56,7 @@ def stop_reason(search: Search) -> StopReason | None:
         return "passed"
     if state.rounds >= options.rounds:
         return "rounds"
-    unbeatable = state.rounds and select.standing(search, state.best.id) >= 1
+    unbeatable = options.race and state.rounds and select.standing(search, state.best.id) >= 1
     if unbeatable or state.leaders.count(state.best.id) > options.patience:
         return "stalled"
     return None if select.room_for_entrants(search) else "budget"

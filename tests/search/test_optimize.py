@@ -190,6 +190,15 @@ def test_the_search_ends_when_no_sample_could_win():
     assert (state.rounds, state.result.stop_reason, returned(state)) == (1, "stalled", RESTATED)
 
 
+def test_the_papers_search_plays_on_while_a_question_fails_whatever_the_rating():
+    class Generous(Script):
+        def say(self, request, turn, random):
+            full_marks = {"attribute": 5, "relation": 5, "background": 5}
+            return full_marks if request.role == "rate" else super().say(request, turn, random)
+
+    assert search(FAULTY, Generous(), "paper", search__rounds=2).rounds == 2
+
+
 def test_a_refused_restatement_is_written_again():
     texts = iter(["A red kite.", "Two kites.", *[RESTATED] * 3])
     script = restating(0.1, 0.95, 0.1)
