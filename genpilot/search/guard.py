@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from genpilot.agents import roles
 from genpilot.search.context import Search
-from genpilot.search.mentions import mentions
+from genpilot.search.mentions import Mention, mentions
 from genpilot.search.reading import (
     Facts,
     Kind,
@@ -21,6 +21,7 @@ from genpilot.search.reading import (
 from genpilot.search.vocabulary import COLOURS, SHADES
 
 KINDS: tuple[Kind, ...] = ("number", "colour")
+ONE_BY_ONE = {"each", "every"}  # These put a singular noun to many things.
 CHATTER = re.compile(
     r"""\bhere(?:'s|’s|\ is|\ are)\b | ^\W*(?:sure|certainly|okay|sorry)\b | \bprompt\b
     | \b(?:rewrit|revis)(?:e|ed|ten)\b | ```
@@ -61,11 +62,7 @@ def changes(original: str, rewrite: str, objects: Sequence[str]) -> Iterator[str
     for name in sorted(old.names - set(new.words)):
         yield f"name: {name} is lost"
     yield from _object_changes(old, new, objects)
-    # "Two black cats and a white cat" has both forms of the noun, but one for each colour.
-    for mention in mentions(original, objects):
-        forms = {p for p in map(" ".join, pairwise(new.words)) if stem(p) == stem(mention.name)}
-        if forms - {mention.name} and not {"each", "every"} & set(new.words):
-            yield f"number: {mention.name} changes between one and many"
+    yield from _plural_changes(mentions(original, objects), new)
     for kind in KINDS:
         yield from _attribute_changes(old, new, kind)
     for thing, times in new.introductions.items():
@@ -102,11 +99,21 @@ def _object_changes(old: Facts, new: Facts, objects: Sequence[str]) -> Iterator[
         if (
             now
             and counted
-            and (min(map(len, now)) >= len(noun) or {"each", "every"} & set(new.words))
+            and (min(map(len, now)) >= len(noun) or ONE_BY_ONE.intersection(new.words))
         ):
             continue  # "3 x cup" may become "three cups", and that "three cups, each cup full".
         if now and was != now:
             yield f"number: {noun} changes between one and many"
+
+
+def _plural_changes(plain: Sequence[Mention], new: Facts) -> Iterator[str]:
+    """Of two black cats and a white cat, each colour must keep its own form of the noun."""
+    if ONE_BY_ONE.intersection(new.words):
+        return
+    pairs = set(map(" ".join, pairwise(new.words)))
+    for mention in plain:
+        if any(stem(pair) == stem(mention.name) for pair in pairs - {mention.name}):
+            yield f"number: {mention.name} changes between one and many"
 
 
 def _relation_changes(old: Facts, new: Facts) -> Iterator[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from genpilot.search.reading import is_english, nouns, prose, stem, tokens
+from genpilot.search.reading import is_english, noun_stems, prose, stem, tokens
 from genpilot.search.vocabulary import BREAKS, COLOURS, NEGATIONS, NUMBERS, PAIRED, RELATIONS, UNITS
 
 _COLOUR = "|".join(COLOURS)
@@ -47,8 +47,11 @@ class Mention:
     text: str
     noun: str
     name: str  # The noun with its colour.
-    plural: bool
     count: int | None
+
+    @property
+    def plural(self) -> bool:
+        return (self.count or 1) > 1
 
     @property
     def there(self) -> str:
@@ -78,12 +81,13 @@ def coloured_nouns(text: str) -> set[str]:
 
 
 def mentions(text: str, objects: Iterable[str]) -> list[Mention]:
-    text, known = prose(text), set(map(stem, nouns(objects))) - {"background"}
-    words = tokens(text)
+    text, known = prose(text), noun_stems(objects) - {"background"}
+    if not is_english(words := tokens(text)):
+        return []
     found = [
         mention
         for sentence in re.split(r"[.!?]\s", text)
-        if is_english(words) and not SHARED_OUT.search(sentence)
+        if not SHARED_OUT.search(sentence)
         for match in MENTION.finditer(EXCLUSION.split(sentence)[0])
         if stem(match["noun"].casefold()) in known and (mention := _mention(match))
     ]
@@ -130,4 +134,4 @@ def _mention(match: re.Match[str]) -> Mention | None:
     # A woman in red is no red woman.
     name = f"{match['colour'] or match['said'] or ''} {noun}"
     name += f" in {colour}" if match["worn"] else ""
-    return Mention(match[0], noun, name.strip().casefold(), plural, count)
+    return Mention(match[0], noun, name.strip().casefold(), count)

@@ -8,7 +8,7 @@ from genpilot.records import Aspect, Question, SearchState
 from genpilot.search.context import Search, together
 from genpilot.search.guard import invents
 from genpilot.search.mentions import Mention, coloured_nouns, mentions, relation_questions
-from genpilot.search.reading import is_content, nouns, prose, stem, tokens
+from genpilot.search.reading import is_content, noun_stems, nouns, prose, stem, tokens
 from genpilot.search.segments import segments_of
 from genpilot.search.vocabulary import ARTICLES, COLOURS, NUMBERS, RELATIONS
 
@@ -68,7 +68,7 @@ def _questions(
         if re.search(rf"\b{re.escape(mention.text)}\b", text) or text in mention.text
         for question in mention.questions
     }
-    settled, things = _settled(state.prompt, plain), set(map(stem, nouns(state.objects)))
+    settled, things = _settled(state.prompt, plain), noun_stems(state.objects)
     checks |= {
         check.question: check.aspect
         for check in proposed

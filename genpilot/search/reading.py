@@ -98,9 +98,13 @@ def nouns(objects: Iterable[str]) -> set[str]:
     return {word for head in heads for word in head if word not in BREAKS | ARTICLES}
 
 
+def noun_stems(objects: Iterable[str]) -> set[str]:
+    return set(map(stem, nouns(objects)))
+
+
 def read(text: str, objects: Iterable[str]) -> Facts:
     plain = prose(text)
-    words, stems = _join_numbers(tokens(plain)), set(map(stem, nouns(objects)))
+    words, stems = _join_numbers(tokens(plain)), noun_stems(objects)
     things = _told_apart(words, [stem(word) if stem(word) in stems else None for word in words])
     scripts = Counter(_script(letter) for letter in plain if letter.isalpha())
     capitalised = [] if plain.isupper() else re.findall(r"(?<=[\w,] )[A-Z][\w'’]+", plain)
