@@ -1,5 +1,6 @@
 """Images a second on a GPU: our generator against a plain diffusers loop. Nothing is downloaded.
 
+    python -m benchmarks.gpu z-image-turbo
     python -m benchmarks.gpu sd14
     python -m benchmarks.gpu flux-schnell
 
@@ -9,6 +10,7 @@ any machine.
 
 import argparse
 import asyncio
+import gc
 import json
 import tempfile
 import time
@@ -16,15 +18,27 @@ from contextlib import aclosing
 from typing import Any
 
 import diffusers as d
+import numpy as np
 import torch
 import transformers as t
+from PIL import Image
 
-from genpilot import load_settings
+from genpilot.configs.load import load_settings, parse_values
 from genpilot.configs.settings import GeneratorSettings, locate
 from genpilot.models.diffusion import Diffusion
 from genpilot.models.hardware import device_type
 
-PROMPT = "a red circle above a blue square"
+
+def prompt(index: int) -> str:
+    """Real prompts differ in length, which a compiled model must bear."""
+    return "a kite " * (2 + 7 * index % 33)
+
+
+def word_tokenizer() -> Any:
+    words = ("<pad>", "</s>", "<unk>", "▁", "▁a", "▁kite")
+    tokenizer = t.T5Tokenizer(vocab=[(word, -1.0) for word in words], extra_ids=0)
+    tokenizer.chat_template = "{{ messages[0].content }}"
+    return tokenizer
 
 
 def tokenizer() -> Any:
@@ -63,16 +77,29 @@ def flux(tiny: bool) -> Any:
     if not tiny:
         size = {"d_ff": 10240, "num_layers": 24, "num_heads": 64}
     t5 = t.T5EncoderModel(t.T5Config(d_model=4096, feed_forward_proj="gated-gelu", **size))
-    words = t.T5Tokenizer(
-        vocab=[(word, -1.0) for word in ("<pad>", "</s>", "<unk>", "▁")], extra_ids=0
-    )
-    parts = autoencoder(tiny, 16), clip(tiny), tokenizer(), t5, words
+    parts = autoencoder(tiny, 16), clip(tiny), tokenizer(), t5, word_tokenizer()
     return d.FluxPipeline(
         d.FlowMatchEulerDiscreteScheduler(), *parts, d.FluxTransformer2DModel(**small)
     )
 
 
-def plain_loop(settings: GeneratorSettings, images: int) -> float:
+def z_image(tiny: bool) -> Any:
+    """The stock transformer configuration is Z-Image's, and the text encoder is Qwen3-4B."""
+    small = {"dim": 128, "n_layers": 1, "n_heads": 1, "n_kv_heads": 1} if tiny else {}
+    size = {"intermediate_size": 9728, "num_hidden_layers": 36}
+    if tiny:
+        size = {"intermediate_size": 8, "num_hidden_layers": 2, "vocab_size": 8}
+    encoder = t.Qwen3Model(t.Qwen3Config(hidden_size=2560, num_key_value_heads=8, **size))
+    transformer = d.ZImageTransformer2DModel(**small)
+    for token in (transformer.x_pad_token, transformer.cap_pad_token):
+        token.data.zero_()
+    scheduler = d.FlowMatchEulerDiscreteScheduler()
+    return d.ZImagePipeline(
+        scheduler, autoencoder(tiny, 16), encoder, word_tokenizer(), transformer
+    )
+
+
+def plain_loop(settings: GeneratorSettings, images: int) -> tuple[float, list[Image.Image]]:
     """One image at a time in bfloat16, as a model card would have it. Nothing is encoded as PNG."""
     pipeline = d.DiffusionPipeline.from_pretrained(settings.model, dtype=torch.bfloat16)
     pipeline.to(device_type(settings)).set_progress_bar_config(disable=True)
@@ -82,26 +109,55 @@ def plain_loop(settings: GeneratorSettings, images: int) -> float:
         "width": settings.width,
         "height": settings.height,
     } | ({"max_sequence_length": settings.token_limit} if hasattr(pipeline, "transformer") else {})
-    pipeline(PROMPT, **arguments)
+    pipeline(prompt(0), **arguments)
     started = time.monotonic()
-    for seed in range(images):
-        pipeline(PROMPT, generator=torch.Generator().manual_seed(seed), **arguments)
-    return images / (time.monotonic() - started)
+    drawn = [
+        pipeline(prompt(n), generator=torch.Generator().manual_seed(n), **arguments).images[0]
+        for n in range(images)
+    ]
+    return time.monotonic() - started, drawn
 
 
-async def tuned(settings: GeneratorSettings, images: int) -> float:
+async def tuned(settings: GeneratorSettings, images: int) -> tuple[list[float], list[Image.Image]]:
+    """The seconds of a first pass, which compiles, and of a second."""
+    seconds = []
     async with aclosing(Diffusion(settings)) as generator:
-        for _ in ("to warm up and compile", "timed"):
+        for _ in range(2):
             started = time.monotonic()
-            await asyncio.gather(*(generator.draw(PROMPT, seed) for seed in range(images)))
-        return images / (time.monotonic() - started)
+            drawn = await asyncio.gather(*(generator.draw(prompt(n), n) for n in range(images)))
+            seconds.append(time.monotonic() - started)
+    return seconds, [picture.open() for picture in drawn]
+
+
+def difference(ones: list[Image.Image], others: list[Image.Image]) -> float:
+    """The mean difference of a pixel's channel, out of 255."""
+    return float(np.abs(np.array(ones, dtype=np.int16) - np.array(others)).mean())
+
+
+def measure(settings: GeneratorSettings, images: int) -> dict[str, float]:
+    plain, expected = plain_loop(settings, images)
+    gc.collect()
+    if on_gpu := torch.cuda.is_available():
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+    (first, ours), drawn = asyncio.run(tuned(settings, images))
+    return {
+        "plain_per_second": images / plain,
+        "tuned_per_second": images / ours,
+        "ratio": plain / ours,
+        "warm_up_seconds": first - ours,
+        "peak_gib": torch.cuda.max_memory_allocated() / 2**30 if on_gpu else 0,
+        "pixels_from_plain": difference(expected, drawn),
+        "pixels_from_another_seed": difference(expected[1:], drawn[:-1]),
+    }
 
 
 def main() -> None:
-    builders = {"sd14": sd14, "flux-schnell": flux}
+    builders = {"z-image-turbo": z_image, "sd14": sd14, "flux-schnell": flux}
     parser = argparse.ArgumentParser(description="Measure the generator on a GPU.")
     parser.add_argument("preset", choices=builders)
     parser.add_argument("--images", type=int, default=32)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--tiny", action="store_true")
     args = parser.parse_args()
     if not (args.tiny or torch.cuda.is_available()):
@@ -112,12 +168,10 @@ def main() -> None:
             builders[args.preset](args.tiny).save_pretrained(folder)
         torch.set_default_dtype(torch.float32)
         small = {"generator.width": 64, "generator.height": 64, "generator.steps": 2}
-        values = {"generator.model": folder} | (small if args.tiny else {})
-        settings = load_settings([args.preset], values).generator
-        plain = plain_loop(settings, args.images)
-        torch.cuda.empty_cache()
-        ours = asyncio.run(tuned(settings, args.images))
-    print(json.dumps({"plain_per_second": plain, "tuned_per_second": ours, "ratio": ours / plain}))
+        values = {"generator.model": folder, "generator.device": "auto"}
+        values |= (small if args.tiny else {}) | parse_values(args.set)
+        figures = measure(load_settings([args.preset], values).generator, args.images)
+    print(json.dumps({name: round(value, 2) for name, value in figures.items()}))
 
 
 if __name__ == "__main__":
