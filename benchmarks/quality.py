@@ -26,7 +26,7 @@ from genpilot.configs.settings import SearchSettings, Settings
 from genpilot.models.loading import open_models
 from genpilot.pipeline.single import MemoryJournal
 from genpilot.ports import Models, PromptError
-from genpilot.records import RESTATEMENT, SearchState
+from genpilot.records import SearchState
 from genpilot.search.context import together
 from genpilot.search.optimize import optimize
 from genpilot.search.seeds import image_seed
@@ -51,7 +51,7 @@ ARMS: dict[str, tuple[list[str], dict[str, Any]]] = {
 
 @dataclass(frozen=True)
 class Outcome:
-    """`before`, `after` and the `as_` fields count the right images among the unseen seeds."""
+    """`before`, `after` and `as_caption` count the right images among the unseen seeds."""
 
     prompt: str
     optimized_prompt: str
@@ -61,7 +61,6 @@ class Outcome:
     before: int
     after: int
     as_caption: int
-    as_restated: int
     chosen_image_right: bool
     search_images: int
     confirmation_images: int
@@ -82,7 +81,6 @@ async def measure(request: Request, settings: Settings, models: Models) -> Outco
         pictures = await together(models.generator.draw(prompt, seed) for seed in seeds)
         return sum(request.is_met_by(picture.open()) for picture in pictures)
 
-    restated = (c.text for c in state.candidates if c.tactic == RESTATEMENT and not c.rejection)
     chosen = result and journal.pictures[result.images[-1].name]
     confirming = sum(score.purpose == "confirmation" for score in state.scores)
     return Outcome(
@@ -94,7 +92,6 @@ async def measure(request: Request, settings: Settings, models: Models) -> Outco
         before=await right(request.prompt),
         after=await right(text),
         as_caption=await right(request.caption),
-        as_restated=await right(next(restated, request.prompt)),
         chosen_image_right=bool(chosen and request.is_met_by(chosen.open())),
         search_images=state.cost.images - confirming,
         confirmation_images=confirming,

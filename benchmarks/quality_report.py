@@ -60,12 +60,9 @@ def _notes(arms: dict[str, Rows], seeds: int) -> list[str]:
         before, after = (fmean(row[side] for row in rows) / seeds for side in ("before", "after"))
         left = [row["search_images"] for row in rows if not row["rounds"]]
         fine = [row for row in rows if row["before"] >= seeds - 1]
-        restated = [row["as_restated"] / seeds for row in rows]
         notes += [
             f"The default closes {(after - before) / (1 - before):.0%} of the distance to 1.",
             f"Training captions give {cell([row['as_caption'] / seeds for row in rows], '.2f')}.",
-            f"Taking every restatement that the guard allows gives {cell(restated, '.2f')}, "
-            f"and harms {sum(r['before'] - r['as_restated'] >= HARM for r in rows)}.",
             f"It left {len(left)} prompts alone, for at most {max(left, default=0)} images each.",
             f"It searched {sum(row['rounds'] > 0 for row in fine)} of the {len(fine)} prompts "
             f"that were right on at least {seeds - 1} seeds.",

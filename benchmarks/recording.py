@@ -23,7 +23,8 @@ class Recording:
     def __init__(self, models: Models, settings: Settings, path: Path) -> None:
         self._generator, self._agent = models.generator, models.agents["agent"]
         self._identity = settings.generator.identity(), settings.agent.identity()
-        self.seeded, self.overflow = models.generator.seeded, models.generator.overflow
+        self.seeded, self.spare_tokens = models.generator.seeded, models.generator.spare_tokens
+        path.parent.mkdir(parents=True, exist_ok=True)
         self._database = sqlite3.connect(path, timeout=60, isolation_level=None)
         self._database.execute("PRAGMA synchronous = OFF")
         self._database.execute("CREATE TABLE IF NOT EXISTS replies (key PRIMARY KEY, value)")

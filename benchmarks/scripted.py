@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import product
 from random import Random
 
 from PIL import Image
@@ -49,7 +50,7 @@ def sentences(text: str) -> list[str]:
 
 def subject(sentence: str) -> str:
     """A sentence is about its third word, as in "A tricky kite flies"."""
-    return re.findall(r"\w+", sentence)[:3][-1]
+    return (re.findall(r"\w+", sentence) or ["scene"])[:3][-1]
 
 
 def faithful(text: str, seed: int, question: str) -> float:
@@ -63,9 +64,15 @@ def embellish(piece: str, random: Random) -> str:
     return f"{piece.rstrip('.')}, {' '.join(words)}."
 
 
-def keep_the_fault(notes: str) -> str:
-    """Notes on this script's questions begin as in "the kite visible"."""
-    return f"A {FAULT} {notes.split()[1]}."
+def requirement(number: int, sentence: str, detail: str) -> dict[str, object]:
+    question = f"Is the {subject(sentence)} {detail}?"
+    return {
+        "id": number,
+        "span": sentence,
+        "kind": "attribute",
+        "question": question,
+        "parents": [],
+    }
 
 
 def field_of(turn: str, name: str) -> str:
@@ -78,7 +85,6 @@ class Script:
 
     p_yes: Callable[[str, int, str], float] = faithful
     propose: Callable[[str, Random], str] = embellish
-    restate: Callable[[str], str] = keep_the_fault
     questions: int = 1
     word_limit: int = 1_000
     seeded: bool = True
@@ -98,8 +104,8 @@ class Script:
     async def open(self, settings: Settings) -> AsyncIterator[Models]:
         yield self.models()
 
-    def overflow(self, text: str) -> int:
-        return max(0, len(text.split()) - self.word_limit)
+    async def spare_tokens(self, text: str) -> int:
+        return self.word_limit - len(text.split())
 
     async def draw(self, text: str, seed: int) -> Picture:
         self.drawn += [(text, seed)] * self.keeps_log
@@ -125,15 +131,10 @@ class Script:
     def say(self, request: ChatRequest, turn: str, random: Random) -> object:
         match request.role:
             case "decompose":
-                pieces = sentences(field_of(turn, "Prompt"))[:8]
-                return {"segments": pieces, "objects": list(map(subject, pieces))}
+                return {"openings": sentences(field_of(turn, "Prompt")), "keep": []}
             case "question":
-                asked = [
-                    {"question": f"Is the {subject(sentence)} {detail}?", "aspect": "attribute"}
-                    for sentence in sentences(field_of(turn, "Text"))
-                    for detail in DETAILS[: self.questions]
-                ]
-                return {"questions": asked[:6]}
+                asked = product(sentences(field_of(turn, "Text")), DETAILS[: self.questions])
+                return {"requirements": [requirement(n, *pair) for n, pair in enumerate(asked, 1)]}
             case "compare":
                 return {"differences": []}
             case "integrate":
@@ -141,8 +142,8 @@ class Script:
                 return {"errors": [label] * turn.count(" No, by the ")}
             case "refine" | "rewrite":
                 return {"text": self.propose(field_of(turn, "Text"), random)}
-            case "restate":
-                return {"text": self.restate(field_of(turn, "Notes"))}
+            case "object":
+                return {"reason": "It asks for something else."}
             case "merge":
                 old, new = field_of(turn, "Old"), field_of(turn, "New")
                 return {"text": field_of(turn, "Prompt").replace(old, new)}

@@ -57,8 +57,8 @@ class Paced:
     def __init__(self, batcher: Batcher, chat: RemoteChat) -> None:
         self._batcher, self._chat = batcher, chat
 
-    def overflow(self, text: str) -> int:
-        return 0
+    async def spare_tokens(self, text: str) -> int:
+        return 1_000
 
     async def draw(self, text: str, seed: int) -> Picture:
         await self._batcher.submit(None)
@@ -145,7 +145,7 @@ class Logged:
 
     def __init__(self, models: Models) -> None:
         self._models = models
-        self.seeded, self.overflow = models.generator.seeded, models.generator.overflow
+        self.seeded, self.spare_tokens = models.generator.seeded, models.generator.spare_tokens
 
     async def draw(self, text: str, seed: int) -> Picture:
         return await self._note((text, seed))

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from genpilot.configs.load import load_settings
-from genpilot.ports import GenPilotError, JobError, UsageError
+from genpilot.ports import GenPilotError, JobError, PromptError, UsageError
 
 if TYPE_CHECKING:
     from genpilot.pipeline.evaluate import evaluate
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = [
     "GenPilotError",
     "JobError",
+    "PromptError",
     "UsageError",
     "estimate",
     "evaluate",

@@ -1,7 +1,7 @@
 """What the search needs from the world, and the ways in which that can fail."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import BytesIO
@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from PIL import Image
 
-from genpilot.records import Seat, Usage, Work
+from genpilot.records import Question, Seat, Usage, Work
 
 
 class GenPilotError(Exception):
@@ -40,6 +40,12 @@ class TooLong(PromptError):
 
 class Malformed(PromptError):
     kind = "malformed"
+
+
+class Untested(PromptError):
+    """A rewrite won the search, and too few of its images could be scored to decide."""
+
+    kind = "untested"
 
 
 class Filtered(PromptError):
@@ -78,7 +84,7 @@ class ChatRequest:
 
     role: str
     turns: tuple[str, ...]
-    max_tokens: int
+    reply_tokens: int
     picture: Picture | None = None
     schema: Mapping[str, Any] | None = None
     temperature: float = 0
@@ -115,17 +121,23 @@ class ImageModel(Protocol):
     def seeded(self) -> bool:
         """Whether images that share a seed start from the same noise."""
 
-    def overflow(self, text: str) -> int:
-        """How many of the text's tokens lie past the model's limit."""
+    async def spare_tokens(self, text: str) -> int:
+        """How many more tokens the model would read. Negative if the text is past its limit."""
 
     async def draw(self, text: str, seed: int) -> Picture:
         """Raises `Filtered` for a withheld image; otherwise fails as `ChatModel` does."""
+
+
+class JudgeModel(Protocol):
+    async def answer(self, picture: Picture, questions: Sequence[Question]) -> list[float | None]:
+        """P(yes) for each question, or None to leave it to the agent. Fails as `ChatModel` does."""
 
 
 @dataclass(frozen=True)
 class Models:
     generator: ImageModel
     agents: Mapping[Seat, ChatModel]
+    judge: JudgeModel | None = None
 
 
 class Journal(Protocol):

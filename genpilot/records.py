@@ -5,18 +5,21 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 Aspect = Literal["attribute", "relation", "background"]
 Branch = Literal["questions", "caption", "both"]
 ImageKind = Literal["before", "after", "memory", "other"]
+Kind = Literal[
+    "object", "count", "attribute", "relation", "absence", "lettering", "style", "setting"
+]
 Purpose = Literal["search", "confirmation", "evaluation"]
 Seat = Literal["agent", "captioner", "judge", "refiner"]
-Status = Literal["improved", "already_good", "no_gain"]
-StopReason = Literal["passed", "stalled", "rounds", "budget"]
+Source = Literal["logprobs", "words", "own"]
+Status = Literal["improved", "rewritten", "already_good", "no_gain"]
+StopReason = Literal["passed", "stalled", "rounds", "budget", "fault"]
 
 ORIGINAL = 0  # The user's own prompt is the first candidate.
-RESTATEMENT = "restatement"  # The tactic that writes a segment anew from its questions.
 
 
 def key_of(prompt: str) -> str:
@@ -36,11 +39,33 @@ class Segment(Record, frozen=True):
 
 
 class Question(Record, frozen=True):
-    """A yes-or-no question to which a right image answers yes."""
+    """One requirement of the checklist, as a question to which a right image answers yes.
+
+    `span` has the prompt's words that ask for it. One that the user added has no span and no
+    segment. `parents` are the places of earlier questions, without which this one is moot.
+    """
 
     text: str
-    segment: int
-    aspect: Aspect
+    kind: Kind = "attribute"
+    span: str | None = None
+    segment: int | None = None
+    parents: tuple[int, ...] = ()
+
+    @property
+    def aspect(self) -> Aspect:
+        """Which of appendix B's three aspects it falls under."""
+        if self.kind in ("style", "setting"):
+            return "background"
+        return "relation" if self.kind == "relation" else "attribute"
+
+
+class Earlier(Record, frozen=True):
+    """What an earlier run knew of a prompt. `keep` is None if that run looked for no terms."""
+
+    segments: tuple[Segment, ...]
+    questions: tuple[Question, ...]
+    keep: tuple[str, ...] | None
+    rewrite: str | None
 
 
 class Finding(Record, frozen=True):
@@ -60,17 +85,28 @@ class Error(Record, frozen=True):
     branch: Branch
 
 
+class Edit(Record, frozen=True):
+    """A new wording of one segment, or if `segment` is None, of the whole prompt."""
+
+    segment: int | None
+    tactic: str
+    text: str
+
+
 class Candidate(Record, frozen=True):
-    """A text for the generator. `pieces` is its wording of each editable span of the original."""
+    """A text for the generator: its parent's, with `edits`."""
 
     id: int
     round: int
     text: str
-    pieces: tuple[str, ...]
     parent: int | None = None
-    edited: int | None = None
-    tactic: str | None = None
+    proposer: str | None = None
+    edits: tuple[Edit, ...] = ()
     rejection: str | None = None
+
+    @property
+    def tactic(self) -> str | None:
+        return " + ".join(dict.fromkeys(edit.tactic for edit in self.edits)) or None
 
 
 class Score(Record, frozen=True):
@@ -152,6 +188,7 @@ class Result(Record, frozen=True):
     """
 
     status: Status
+    reason: str
     candidate: int
     score_before: float
     score_after: float
@@ -169,7 +206,7 @@ class Failure(Record, frozen=True):
 class Work(BaseModel, extra="forbid"):
     """What the journal holds for one prompt, whatever is being done with it."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     prompt: str
     usage: dict[str, Usage] = {}
     failure: Failure | None = None
@@ -186,9 +223,10 @@ class Work(BaseModel, extra="forbid"):
 class SearchState(Work):
     """All that is known of one prompt's search. It can go on from here after any checkpoint."""
 
+    earlier: Earlier | None = None
     overflow: int = 0
     segments: list[Segment] = []
-    objects: list[str] = []
+    keep: list[str] = []  # The terms that the agent found, which a rewrite must hold.
     questions: list[Question] = []
     caption: str | None = None
     findings: list[Finding] = []
@@ -198,7 +236,7 @@ class SearchState(Work):
     clusters: list[Cluster] = []
     memory: list[Memory] = []
     leaders: list[int] = []  # The best candidate after the diagnosis and after each round.
-    answered_by: set[Literal["logprobs", "words"]] = set()
+    answered_by: set[Source] = set()
     result: Result | None = None
 
     @property
@@ -226,6 +264,30 @@ class SearchState(Work):
         means = sorted((fmean(column), question) for question, column in enumerate(answers))
         return [question for p_yes, question in means if p_yes < threshold]
 
+    def faults(self, candidate: int, threshold: float) -> list[int]:
+        """Like `failing`, but an image that lacks the cat says nothing of the cat's colour."""
+        counted: list[list[float]] = [[] for _ in self.questions]
+        for score in self.judged(candidate):
+            lost: set[int] = set()
+            for place, p_yes in enumerate(score.answers):
+                if not (moot := lost.intersection(self.questions[place].parents)):
+                    counted[place].append(p_yes)
+                if moot or p_yes < threshold:
+                    lost.add(place)
+        means = sorted((fmean(column), place) for place, column in enumerate(counted) if column)
+        return [place for p_yes, place in means if p_yes < threshold]
+
+    def wording(self, candidate: Candidate, segment: int | None) -> str | None:
+        """How the candidate words a segment. None if it stems from a rewrite of the whole."""
+        if segment is None:
+            return candidate.text
+        if candidate.parent is None:
+            return self.segments[segment].text
+        for edit in candidate.edits:
+            if edit.segment in (segment, None):
+                return None if edit.segment is None else edit.text
+        return self.wording(self.candidates[candidate.parent], segment)
+
     def worst(self, candidate: int) -> Score:
         return min(self.judged(candidate), key=lambda score: score.value or 0)
 
@@ -245,6 +307,9 @@ class BenchmarkQuestion(Record, frozen=True):
     text: str
     category: str
     parents: tuple[int, ...] = ()
+    # Only the search's own questions have these. A task's JSON is its key, so None is left out.
+    kind: Kind | None = Field(default=None, exclude_if=lambda kind: kind is None)
+    span: str | None = Field(default=None, exclude_if=lambda span: span is None)
 
 
 class Task(Record, frozen=True):

@@ -39,6 +39,15 @@ def returned(state):
     return state.candidates[state.result.candidate].text
 
 
+def requests_of(script, role):
+    return [request for request in script.requests if request.role == role]
+
+
+def by_length(scores):
+    """A judge whose P(yes) depends on how many rounds of edits the text has had."""
+    return lambda text, seed, question: scores[min(text.count(","), len(scores) - 1)]
+
+
 def prompts(count):
     """Distinct prompts, of which every other one is faulty."""
     return [f"{(FAULTY, GOOD)[n % 2][:-1]}, take t{n}." for n in range(count)]
@@ -50,13 +59,14 @@ def catalog(folder, texts, **columns):
     return path
 
 
-def run(folder, texts, script=None, *presets, limit=None, **values):
+def run(folder, texts, script=None, *presets, limit=None, start_from=None, **values):
     """Run a catalog through Beam into `folder`/out."""
     return genpilot.run(
         catalog(folder, texts),
         Path(folder) / "out",
         settings(*presets, **values),
         limit=limit,
+        start_from=start_from,
         open_models=(script or Script()).open,
     )
 

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypeVar, cast
 
 from pydantic import BaseModel
 
@@ -13,8 +13,8 @@ from genpilot.agents.meter import Meter
 from genpilot.agents.rendering import render
 from genpilot.agents.roles import Reply, Role
 from genpilot.configs.settings import Settings
-from genpilot.ports import ChatModel, ChatRequest, Malformed, Picture, Sample
-from genpilot.records import Seat, Usage
+from genpilot.ports import ChatModel, ChatRequest, Malformed, Picture, PromptError, Sample
+from genpilot.records import Seat, Source, Usage
 
 Value = TypeVar("Value")
 
@@ -23,7 +23,7 @@ ATTEMPTS = 3
 
 class Verdict(NamedTuple):
     p_yes: float
-    source: Literal["logprobs", "words"]
+    source: Source
 
 
 class Agents:
@@ -39,63 +39,84 @@ class Agents:
         self, role: Role[Reply], count: int, seed: int, picture: Picture | None, **values: Any
     ) -> list[Reply]:
         """Up to `count` replies: the malformed ones are left out."""
+        role = role.under(self._settings)
         request = replace(self._request(role, picture, values), samples=count, seed=seed)
-        return await self._insist(role, request, lambda sample: _parse(role, sample))
+        return await self._insist(role, request, partial(_parse, role))
 
     async def yes_or_no(self, role: Role[str], picture: Picture | None, **values: Any) -> Verdict:
-        logprobs = self._settings.seat(role.seat).logprobs
+        role, logprobs = role.under(self._settings), self._settings.seat(role.seat).logprobs
         request = replace(self._request(role, picture, values), logprobs=logprobs)
         return (await self._insist(role, request, _verdict))[0]
 
     def _request(self, role: Role[Any], picture: Picture | None, values: Any) -> ChatRequest:
         return ChatRequest(
             role=role.name,
-            turns=render(role.name, **values),
-            max_tokens=role.max_tokens,
-            picture=picture if self._settings.seat(role.seat).vision else None,
-            schema=_schema(cast(Any, role.reply)),
+            turns=render(role.name, role.template, **values),
+            reply_tokens=role.reply_tokens + role.extra_tokens,
+            picture=picture if role.vision and self._settings.seat(role.seat).vision else None,
+            schema=_schema(cast(Any, role.reply), role.max_items),
             temperature=role.temperature,
         )
 
     async def _insist(
         self, role: Role[Any], request: ChatRequest, read: Callable[[Sample], Value]
     ) -> list[Value]:
-        said = ""
+        """Ask again for the samples that were cut off, or for all if none was usable."""
+        values: list[Value] = []
+        unusable: list[Sample] = []
         for _ in range(ATTEMPTS):
-            with self._meter.waiting(role.name):
-                reply = await self._models[role.seat].complete(request)
+            try:
+                with self._meter.waiting(role.name):
+                    reply = await self._models[role.seat].complete(request)
+            except PromptError:
+                if values:
+                    break
+                raise
             self._meter.add(role.name, reply.usage + Usage(requests=1))
-            values = []
+            unusable = []
             for sample in reply.samples:
                 try:
                     values.append(read(sample))
                 except ValueError:
-                    said = sample.text
-            if values:
-                return values
-            cut_off = any(sample.cut_off for sample in reply.samples)
+                    unusable.append(sample)
+            cut_off = sum(sample.cut_off for sample in unusable)
+            if values and not cut_off:
+                break
             # The same request would get the same reply, here and in the next run.
             request = replace(
                 request,
+                samples=cut_off if values else request.samples,
                 temperature=max(request.temperature, 0.5),
                 seed=None,
-                max_tokens=max(16, request.max_tokens * (1 + cut_off)),
+                reply_tokens=max(16, request.reply_tokens * (2 if cut_off else 1)),
             )
+        if values:
+            return values
+        last = unusable[-1] if unusable else Sample("")
         raise Malformed(
             f"The {role.seat}'s reply for '{role.name}' was unusable {ATTEMPTS} times. "
-            f"The last one began {said[:80]!r}."
+            f"The last one began {last.text[:80]!r}."
+            + f" It was cut off: raise roles.{role.name}.reply_tokens."
+            * last.cut_off
         )
 
 
 @lru_cache
-def _schema(reply: Any) -> dict[str, Any] | None:
-    return reply.model_json_schema() if issubclass(reply, BaseModel) else None
+def _schema(reply: Any, max_items: int) -> dict[str, Any] | None:
+    if not issubclass(reply, BaseModel):
+        return None
+    schema: dict[str, Any] = reply.model_json_schema()
+    for model in (schema, *schema.get("$defs", {}).values()):
+        for field in model["properties"].values():
+            if field.get("type") == "array":
+                field.setdefault("maxItems", max_items)
+    return schema
 
 
 def _parse(role: Role[Reply], sample: Sample) -> Reply:
     if issubclass(role.reply, BaseModel):
         return cast(Reply, role.reply.model_validate_json(sample.text))
-    if not sample.text.strip() or (role.must_end and sample.cut_off):
+    if not sample.text.strip() or (sample.cut_off and not role.truncate):
         raise ValueError("empty or cut off")
     return cast(Reply, sample.text.rstrip())
 

@@ -1,7 +1,7 @@
 """Render a role's template into chat turns.
 
-A line of `---` parts the turns, which alternate between user and assistant. Examples are
-earlier turns, because small models follow those far better than an example inside a message.
+A line of `---` parts the turns, which alternate between user and assistant. What comes before
+the last turn should not depend on the prompt, so that a server can keep it cached.
 """
 
 import hashlib
@@ -11,7 +11,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import StrictUndefined, Template, TemplateError, meta
+from jinja2.sandbox import SandboxedEnvironment
+
+from genpilot.configs.settings import Settings
+from genpilot.ports import JobError, UsageError
 
 FOLDER = Path(__file__).with_name("templates")
 # What a tokenizer would take for an image or the end of a turn: <|im_end|>, <image>, </s>.
@@ -22,22 +26,52 @@ def _as_text(value: object) -> str:
     return CONTROL_TOKEN.sub(r"\\u003c", str(value))
 
 
-_jinja = Environment(undefined=StrictUndefined, trim_blocks=True, finalize=_as_text)
+# A template can come from the settings of someone else's folder.
+_jinja = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, finalize=_as_text)
 _jinja.filters["quote"] = lambda text: json.dumps(text, ensure_ascii=False)
 
 
 @cache
-def _turns(name: str) -> list[Template]:
+def _default(name: str) -> str:
+    return (FOLDER / f"{name}.jinja").read_text("utf-8")
+
+
+@cache
+def _turns(source: str) -> list[Template]:
     # Parted before rendering, so that no value can start a turn.
-    source = (FOLDER / f"{name}.jinja").read_text("utf-8")
     return [_jinja.from_string(turn) for turn in source.split("\n---\n")]
 
 
-def render(name: str, **values: Any) -> tuple[str, ...]:
-    return tuple(turn.render(values).strip() for turn in _turns(name))
+def render(name: str, source: str | None, /, **values: Any) -> tuple[str, ...]:
+    try:
+        return tuple(turn.render(values).strip() for turn in _turns(source or _default(name)))
+    except (TemplateError, TypeError) as error:
+        raise JobError(f"roles.{name}.template cannot be filled in: {error}.") from None
+
+
+def check_templates(settings: Settings) -> None:
+    """A user's template may use the variables that the role's default one does."""
+    for name, role in settings.roles.items():
+        if not role.template:
+            continue
+        try:
+            turns = _turns(role.template)
+        except TemplateError as error:
+            raise UsageError(f"roles.{name}.template is not valid Jinja: {error}") from None
+        if len(turns) % 2 == 0:
+            raise UsageError(f"roles.{name}.template must begin and end with the user's turn.")
+        used, known = (
+            meta.find_undeclared_variables(_jinja.parse(source))
+            for source in (role.template, _default(name))
+        )
+        if used - known:
+            raise UsageError(
+                f"roles.{name}.template uses {', '.join(sorted(used - known))}. "
+                f"That role is given only: {', '.join(sorted(known)) or 'its image'}."
+            )
 
 
 def fingerprint() -> str:
-    """A hash of all the wording that agents are given."""
-    paths = [*sorted(FOLDER.glob("*.jinja")), FOLDER.with_name("patterns.yaml")]
+    """A hash of the default templates, patterns and tactics."""
+    paths = sorted([*FOLDER.glob("*.jinja"), *FOLDER.parent.glob("*.yaml")])
     return hashlib.sha256("".join(path.read_text("utf-8") for path in paths).encode()).hexdigest()

@@ -1,74 +1,100 @@
-"""The paper's agents as values. A role's template is `templates/<name>.jinja`."""
+"""The agents as values. A role's default template is `templates/<name>.jinja`."""
 
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Self, TypeVar
 
 import yaml
-from pydantic import Field, StringConstraints, create_model
+from pydantic import AfterValidator, Field, create_model
 
-from genpilot.configs.settings import MAX_SEGMENTS
-from genpilot.records import Aspect, Record, Seat
+from genpilot.configs.settings import RoleName, Settings, Tactic
+from genpilot.records import Kind, Record, Seat
 
+HERE = Path(__file__).parent
 # Each pattern's repair strategy.
-PATTERNS: dict[str, str] = yaml.safe_load(Path(__file__).with_name("patterns.yaml").read_bytes())
+PATTERNS: dict[str, str] = yaml.safe_load((HERE / "patterns.yaml").read_bytes())
+TACTICS = {
+    name: Tactic.model_validate(row)
+    for name, row in yaml.safe_load((HERE / "tactics.yaml").read_bytes()).items()
+}
 
 Reply = TypeVar("Reply")
 
-# Strings and lists are bounded, so that a model which repeats itself still closes its reply.
-# Text that becomes a prompt is not: cut short, it would pass for whole.
-Sentence = Annotated[str, StringConstraints(min_length=1, max_length=200)]
-Text = Annotated[str, StringConstraints(min_length=1, strip_whitespace=True)]
-# vLLM's grammar compiler fails on a counted repeat such as {1,200}, so max_tokens is the bound.
-YesOrNo = Annotated[str, StringConstraints(pattern=r"^(Is|Are|Does|Do|Has|Have|Can) .+\?$")]
+
+def _said(text: str) -> str:
+    if not text.strip():
+        raise ValueError("empty")
+    return text.strip()
+
+
+# No string has a length or a pattern in its schema: with either, vLLM's default grammar compiler
+# lets it hold no double quote.
+Said = Annotated[str, AfterValidator(_said)]
 Pattern = Annotated[str, Field(json_schema_extra={"enum": list(PATTERNS)})]
 Rating = Annotated[int, Field(ge=1, le=5)]
 
 
 @dataclass(frozen=True)
 class Role(Generic[Reply]):
-    """`reply` is `str` for free text, and otherwise the model that the JSON reply must fit."""
+    """`reply` is `str` for free text, and otherwise the model that the JSON reply must fit.
 
-    name: str
+    `max_items` bounds each list in the schema, so that a model which repeats itself still ends.
+    With `truncate`, free text that runs out of tokens is taken as it stands.
+    """
+
+    name: RoleName
     seat: Seat
     reply: type[Reply]
-    max_tokens: int
+    reply_tokens: int
+    max_items: int = 64
     temperature: float = 0
-    must_end: bool = False  # Free text that runs into `max_tokens` is malformed.
+    truncate: bool = False
+    vision: bool = True
+    template: str | None = None
+    extra_tokens: int = 0
 
-    def with_room_for(self, text: str) -> "Role[Reply]":
+    def with_room_for(self, text: str) -> Self:
         """The role, with room in its reply to repeat a text in any script."""
-        return replace(self, max_tokens=self.max_tokens + len(text.encode()) // 2)
+        return replace(self, extra_tokens=min(len(text), len(text.encode()) // 2))
+
+    def under(self, settings: Settings) -> Self:
+        changes = settings.roles.get(self.name)
+        return replace(self, **changes.model_dump(exclude_none=True)) if changes else self
 
 
 class Decomposition(Record, frozen=True):
-    segments: list[Text] = Field(min_length=1, max_length=MAX_SEGMENTS)
-    objects: list[Sentence] = Field(max_length=12)
+    openings: list[str]
+    keep: list[str]
 
 
-class Check(Record, frozen=True):
-    question: YesOrNo
-    aspect: Aspect
+class Requirement(Record, frozen=True):
+    id: int
+    span: str
+    kind: Kind
+    question: Said
+    parents: list[int]
 
 
-class Checks(Record, frozen=True):
-    questions: list[Check] = Field(min_length=1, max_length=6)
+class Requirements(Record, frozen=True):
+    requirements: list[Requirement]
 
 
 class Difference(Record, frozen=True):
-    quote: Sentence
-    explanation: Sentence
+    span: str
+    explanation: Said
+    kind: Kind
+    question: Said
 
 
 class Differences(Record, frozen=True):
-    differences: list[Difference] = Field(max_length=3)
+    differences: list[Difference]
 
 
 class Label(Record, frozen=True):
-    explanation: Sentence
+    explanation: Said
     pattern: Pattern
-    same_as: int = Field(ge=0, le=99)
+    same_as: int
 
 
 class Labels(Record, frozen=True):
@@ -76,11 +102,15 @@ class Labels(Record, frozen=True):
 
 
 class Place(Record, frozen=True):
-    segment: int = Field(ge=1, le=MAX_SEGMENTS)
+    segment: int = Field(ge=1)
 
 
-class Rewrite(Record, frozen=True):
-    text: Text
+class Wording(Record, frozen=True):
+    text: Said
+
+
+class Objection(Record, frozen=True):
+    reason: Said
 
 
 class Ratings(Record, frozen=True):
@@ -91,31 +121,34 @@ class Ratings(Record, frozen=True):
     background: Rating
 
 
-class Summary(Record, frozen=True):
-    summary: Sentence
+class Lesson(Record, frozen=True):
+    summary: Said
 
 
 class Grade(Record, frozen=True):
     rating: Rating
 
 
-DECOMPOSE = Role("decompose", "agent", Decomposition, 150)
-QUESTION = Role("question", "agent", Checks, 450)
+DECOMPOSE = Role("decompose", "agent", Decomposition, 2_048)
+QUESTION = Role("question", "agent", Requirements, 4_096, max_items=100)
 ANSWER = Role("answer", "judge", str, 1)
-EXPLAIN = Role("explain", "judge", str, 30)
-CAPTION = Role("caption", "captioner", str, 120)
-COMPARE = Role("compare", "agent", Differences, 400)
-MAP = Role("map", "agent", Place, 20)
-REFINE = Role("refine", "refiner", Rewrite, 60, temperature=0.9)
-RESTATE = Role("restate", "refiner", Rewrite, 60)
-MERGE = Role("merge", "agent", Rewrite, 60)
+EXPLAIN = Role("explain", "judge", str, 256)
+CAPTION = Role("caption", "captioner", str, 1_024)
+COMPARE = Role("compare", "agent", Differences, 2_048, max_items=16)
+MAP = Role("map", "agent", Place, 64)
+INTEGRATE = Role("integrate", "agent", Labels, 512)
+REFINE = Role("refine", "refiner", Wording, 1_024, temperature=0.9)
+MERGE = Role("merge", "agent", Wording, 256)
 GUARD = Role("guard", "agent", str, 1)
-RATE = Role("rate", "judge", Ratings, 50)
-SUMMARIZE = Role("summarize", "agent", Summary, 120)
-REWRITE = Role("rewrite", "refiner", Rewrite, 100)
-INSTRUCT = Role("instruct", "refiner", str, 100, must_end=True)
-ELABORATE = Role("elaborate", "agent", str, 250)
-GRADE = Role("grade", "agent", Grade, 30)
+OBJECT = Role("object", "agent", Objection, 256)
+RATE = Role("rate", "judge", Ratings, 128)
+SUMMARIZE = Role("summarize", "agent", Lesson, 512)
+REWRITE = Role("rewrite", "refiner", Wording, 1_024)
+INSTRUCT = Role("instruct", "refiner", str, 1_024)
+# A completion model has no end of its own: it writes until it is stopped.
+CONTINUE = replace(INSTRUCT, reply_tokens=100, truncate=True)
+ELABORATE = Role("elaborate", "agent", str, 1_024, truncate=True)
+GRADE = Role("grade", "agent", Grade, 64)
 
 
 @cache
@@ -123,4 +156,4 @@ def integrate(findings: int) -> Role[Labels]:
     """The integration agent, whose reply must label every finding."""
     errors = (list[Label], Field(min_length=findings, max_length=findings))
     reply = create_model("Labels", __base__=Labels, errors=errors)
-    return Role("integrate", "agent", reply, 20 + 130 * findings)
+    return replace(INTEGRATE, reply=reply, extra_tokens=80 * findings)

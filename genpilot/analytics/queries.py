@@ -14,7 +14,19 @@ from genpilot.io.snapshot import open_snapshot
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES
 
-BULKY = {"segments", "questions", "caption", "findings", "text", "explanation", "answers"}
+BULKY = {
+    "segments",
+    "questions",
+    "caption",
+    "findings",
+    "text",
+    "explanation",
+    "answers",
+    "edits",
+    "keep",
+    "reason",
+    "row_settings",
+}
 
 
 def sql(name: str) -> str:

@@ -10,7 +10,7 @@ from genpilot.io.shards import committed
 from genpilot.io.storage import Folder
 from genpilot.records import Usage
 
-STATUSES = ("improved", "already_good", "no_gain", "failed", "empty", "pending")
+STATUSES = ("improved", "rewritten", "already_good", "no_gain", "failed", "empty", "pending")
 
 
 class Rewrite(NamedTuple):

@@ -22,6 +22,10 @@ def run(
     values: Values = None,
     limit: Annotated[int | None, typer.Option(min=0, help="Take only the first N rows.")] = None,
     prompt_column: PromptColumn = None,
+    start_from: Annotated[
+        str | None,
+        typer.Option("--from", metavar="OLD", help="Start from its questions and rewrites."),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show the most it can cost.")
     ] = False,
@@ -35,7 +39,13 @@ def run(
     if dry_run:
         _show_estimate(
             launch.estimate(
-                catalog, output, settings, limit=limit, prompt_column=prompt_column, beam_args=flags
+                catalog,
+                output,
+                settings,
+                limit=limit,
+                prompt_column=prompt_column,
+                start_from=start_from,
+                beam_args=flags,
             )
         )
         return
@@ -47,6 +57,7 @@ def run(
                 settings,
                 limit=limit,
                 prompt_column=prompt_column,
+                start_from=start_from,
                 beam_args=flags,
                 detach=detach,
                 on_progress=show,

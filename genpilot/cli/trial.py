@@ -1,6 +1,7 @@
 """`genpilot try`: one prompt, with the reasoning shown as it goes."""
 
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from genpilot.records import ORIGINAL, Result, SearchState, key_of
 
 VERDICTS = {
     "improved": "Improved",
+    "rewritten": "Rewritten",
     "already_good": "Already good, so keep your prompt",
     "no_gain": "No rewrite proved better, so keep your prompt",
 }
@@ -55,10 +57,13 @@ def _diagnosis(state: SearchState) -> None:
     _say(f"Diagnosis: {state.score(ORIGINAL):.2f} on {len(images)} images", "bold")
     if state.overflow:
         _say(f"  The generator ignores the last {state.overflow} tokens of this prompt.", "yellow")
+    if state.keep:
+        _say(f"  keep: {brief(', '.join(state.keep))}", "dim")
     if state.caption:
         _say(f"  caption: {brief(state.caption)}", "dim")
     for index, question in enumerate(state.questions):
-        _say(f"  {sum(s.answers[index] for s in images) / len(images):.2f}  {question.text}")
+        p_yes = fmean(image.answers[index] for image in images)
+        _say(f"  {p_yes:.2f}  {question.kind:9}  {question.text}")
         for error in (error for error in state.errors if error.question == index):
             _say(f"        {error.pattern}: {error.explanation}", "red")
 
@@ -70,6 +75,7 @@ def _round(state: SearchState) -> None:
     for candidate in candidates:
         if images := len(state.judged(candidate.id)):
             line = f"  {state.score(candidate.id):.2f} x{images}  {brief(candidate.text)}"
+            line += f"  [{candidate.tactic}]"
             _say(line, "green" if candidate == state.best else "")
         if candidate.id in summaries:
             _say(f"           {summaries[candidate.id]}", "dim")
@@ -81,11 +87,7 @@ def _round(state: SearchState) -> None:
 
 
 def _verdict(state: SearchState, result: Result) -> None:
-    if test := result.confirmation:
-        _say(
-            f"\nOn {test.samples} fresh seeds the best rewrite gains {test.gain:+.2f} "
-            f"(standard error {test.standard_error:.2f}, p = {test.p_value:.3f})."
-        )
+    _say(f"\n{result.reason}")
     scores = f"{result.score_before:.2f} to {result.score_after:.2f}"
     _say(f"\n{VERDICTS[result.status]} ({scores}, {state.cost.images} images):", "bold")
     _say(state.candidates[result.candidate].text)

@@ -1,10 +1,11 @@
 """Layer presets, YAML files and single values into `Settings`."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 from pydantic import ValidationError
@@ -14,9 +15,12 @@ from genpilot.configs.settings import (
     SEATS,
     AgentSettings,
     GeneratorSettings,
+    RoleName,
+    RoleSettings,
     SearchSettings,
     Section,
     Settings,
+    locate,
 )
 from genpilot.ports import UsageError
 
@@ -32,6 +36,7 @@ SECTIONS: dict[str, type[Section]] = {
 KEYS = [
     *Settings.model_fields,
     *(f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields),
+    *(f"roles.{name}.{key}" for name in get_args(RoleName) for key in RoleSettings.model_fields),
 ]
 
 
@@ -54,7 +59,7 @@ def load_settings(
     for key, value in (values or {}).items():
         *parents, leaf = key.split(".")
         layer = reduce(lambda inner, name: {name: inner}, reversed(parents), {leaf: value})
-        tree = _merge(tree, layer)
+        tree = _merge(tree, _resolved(layer))
     for name, preset in DEFAULT_MODELS.items():
         # One model's steps, size or dtype would be wrong for another.
         default, section = _apply({}, preset), tree.get(name) or {}
@@ -98,7 +103,28 @@ def _apply(tree: Layer, config: str) -> Layer:
         # A preset describes its model in full, so nothing of an earlier model may stay.
         replaced = [name for name in SECTIONS if "model" in layer.get(name, {})]
         tree = {name: section for name, section in tree.items() if name not in replaced}
-    return dict(_merge(tree, layer))
+    return dict(_merge(tree, _resolved(layer)))
+
+
+def _resolved(layer: Layer) -> Layer:
+    """The layer with its templates' text, so that it reaches workers and a folder is tied to it.
+
+    A factory's name stands for its model, unless one is given beside it.
+    """
+    layer = deepcopy(layer)
+    for section in filter(None, map(layer.get, SECTIONS)):
+        if isinstance(section, dict) and section.get("factory"):
+            section.setdefault("model", section["factory"])
+    roles = layer.get("roles")
+    for name, role in roles.items() if isinstance(roles, dict) else ():
+        if isinstance(role, dict) and (path := role.get("template")):
+            try:
+                role["template"] = Path(locate(str(path))).read_text("utf-8-sig")
+            except (OSError, ValueError) as error:
+                raise UsageError(
+                    f"roles.{name}.template must name a UTF-8 file: {error}."
+                ) from None
+    return layer
 
 
 def _read_yaml(source: str | bytes, name: str) -> Any:
@@ -116,6 +142,8 @@ def _merge(under: Any, over: Any) -> Any:
 
 def _inherit(agent: Layer, seat: Layer) -> Layer:
     """A seat is the agent with changes, less what belongs to another model or another host."""
+    if seat.get("factory"):
+        return seat
     dropped = set()
     if seat.get("model", agent.get("model")) != agent.get("model"):
         dropped |= {"revision", "processor", "options", "server_args"}
@@ -126,6 +154,9 @@ def _inherit(agent: Layer, seat: Layer) -> Layer:
 
 def _explain(error: ErrorDetails) -> str:
     key = ".".join(map(str, error["loc"]))
+    if error["loc"][-1:] == ("[key]",):
+        names = get_args(RoleName)
+        return f"Unknown role {error['loc'][-2]}. The roles are: {', '.join(names)}."
     if error["type"] == "extra_forbidden":
         same_leaf = [known for known in KEYS if known.endswith(f".{error['loc'][-1]}")]
         hint = f" Did you mean {same_leaf[0]}?" if same_leaf else ""

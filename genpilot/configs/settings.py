@@ -1,5 +1,6 @@
 """Every setting, with its default. `docs/configuration.md` describes them."""
 
+import re
 from collections.abc import Mapping
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self, get_args
@@ -8,21 +9,43 @@ from urllib.parse import urlsplit
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     Field,
     JsonValue,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    StringConstraints,
     model_validator,
 )
 
-from genpilot.records import Seat
+from genpilot.records import Kind, Seat
 
 SEATS: tuple[Seat, ...] = get_args(Seat)
 Share = Annotated[float, Field(gt=0, lt=1)]
+Text = Annotated[str, StringConstraints(min_length=1, strip_whitespace=True)]
+RoleName = Literal[
+    "decompose",
+    "question",
+    "answer",
+    "explain",
+    "caption",
+    "compare",
+    "map",
+    "integrate",
+    "refine",
+    "merge",
+    "guard",
+    "object",
+    "rate",
+    "summarize",
+    "rewrite",
+    "instruct",
+    "elaborate",
+    "grade",
+]
 
 MAX_PROMPT_LENGTH = 8_000
-MAX_SEGMENTS = 8
 EVALUATION_SEEDS = 4  # As GenEval and DPG-Bench both take.
 
 # Marks a setting that decides how work is done, not what comes of it: it may change on a resume.
@@ -45,6 +68,12 @@ def _endpoint(url: str) -> str:
     return url
 
 
+def _importable(name: str) -> str:
+    if not re.fullmatch(r"[\w.]+:[\w.]+", name):
+        raise ValueError("must look like my_module:my_function")
+    return name
+
+
 class Section(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True):
     def identity(self) -> dict[str, Any]:
         """The settings that shape results."""
@@ -52,14 +81,17 @@ class Section(BaseModel, frozen=True, extra="forbid", hide_input_in_errors=True)
         return {
             name: value.identity() if isinstance(value, Section) else plain[name]
             for name, value in self
-            if OPERATIONAL not in type(self).model_fields[name].metadata
+            if name in plain and OPERATIONAL not in type(self).model_fields[name].metadata
         }
 
 
 class ModelSettings(Section, frozen=True):
-    """A model on an OpenAI-style endpoint if `base_url` is set, and otherwise on the worker."""
+    """The user's own code if `factory` is set, an endpoint if `base_url` is, or else our own."""
 
     model: str = Field(min_length=1)
+    factory: Annotated[str, AfterValidator(_importable)] | None = Field(
+        default=None, exclude_if=lambda factory: factory is None
+    )
     revision: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     options: dict[str, JsonValue] = {}
@@ -73,6 +105,11 @@ class ModelSettings(Section, frozen=True):
     timeout: Annotated[PositiveFloat, OPERATIONAL] = 180
     retries: Annotated[NonNegativeInt, OPERATIONAL] = 6
     max_requests: Annotated[PositiveInt, OPERATIONAL] = 128
+
+    @property
+    def loaded_here(self) -> bool:
+        """Whether GenPilot fetches and runs the weights."""
+        return not (self.base_url or self.factory)
 
 
 class GeneratorSettings(ModelSettings, frozen=True):
@@ -107,6 +144,38 @@ class AgentSettings(ModelSettings, frozen=True):
     server_timeout: Annotated[PositiveFloat, OPERATIONAL] = 1_800
 
 
+class RoleSettings(Section, frozen=True):
+    """What is left unset takes the role's default. `template` is text: the loader reads files."""
+
+    template: Text | None = None
+    reply_tokens: PositiveInt | None = None
+    max_items: PositiveInt | None = None
+    temperature: float | None = Field(default=None, ge=0)
+    truncate: bool | None = None
+    vision: bool | None = None
+
+
+class Tactic(Section, frozen=True):
+    """One way to repair. Without `kinds` it suits every fault.
+
+    Without an instruction, the refiner gets the advice for the errors' patterns.
+    """
+
+    instruction: Text | None
+    kinds: tuple[Kind, ...] = ()
+    whole: bool = False
+    adds_detail: bool = False
+
+
+class OwnQuestion(Section, frozen=True):
+    text: Text
+    kind: Kind = "attribute"
+
+
+def _question(given: object) -> object:
+    return {"text": given} if isinstance(given, str) else given
+
+
 class SearchSettings(Section, frozen=True):
     method: Literal["genpilot", "best-of-n", "rewrite"] = "genpilot"
     threshold: Share = 0.7
@@ -119,12 +188,20 @@ class SearchSettings(Section, frozen=True):
     samples: PositiveInt = 2
     rounds: PositiveInt = 3
     patience: PositiveInt = 2
-    restate: bool = True
+    questions: tuple[Annotated[OwnQuestion, BeforeValidator(_question)], ...] = ()
+    passage_bytes: int = Field(default=800, ge=40)
+    tactics: dict[str, Tactic] = {}
+    only_tactics: tuple[str, ...] | None = Field(default=None, min_length=1)
+    tries: PositiveInt = 3
     head_start: float = Field(default=1.3, ge=1)
     race: bool = True
     clustering: bool = True
     memory: bool = True
     guard: bool = True
+    guard_threshold: Share = 0.5
+    exact_checks: bool = True
+    keep: tuple[Text, ...] = ()
+    add_detail: bool = True
     merge: Literal["splice", "agent"] = "splice"
     accept: Literal["confirmed", "higher", "always"] = "confirmed"
     looks: tuple[Annotated[int, Field(ge=3)], ...] = Field(default=(4, 8, 12), min_length=1)
@@ -134,26 +211,12 @@ class SearchSettings(Section, frozen=True):
     max_images: PositiveInt | None = 64
     max_tokens: PositiveInt | None = 1_000_000
 
-    @property
-    def confirmation_images(self) -> int:
-        """The most that a confirmation draws."""
-        confirms = self.accept == "confirmed" and self.method != "best-of-n"
-        return 2 * self.looks[-1] if confirms else 0
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if list(self.looks) != sorted(set(self.looks)):
             raise ValueError("looks must rise, as in [4, 8, 12]")
-        if self.instruction and self.method != "rewrite":
-            raise ValueError("instruction is only for the method rewrite")
         if self.diagnosis_images > self.seeds:
             raise ValueError("diagnosis_images cannot exceed seeds")
-        least = self.seeds * (1 if self.method == "best-of-n" else 2) + self.confirmation_images
-        if self.max_images and self.max_images < least:
-            raise ValueError(
-                f"max_images must be at least {least} with these seeds and looks; "
-                "raise it, or lower search.seeds or search.looks"
-            )
         return self
 
 
@@ -166,13 +229,16 @@ class Settings(Section, frozen=True):
     judge: AgentSettings | None = None
     refiner: AgentSettings | None = None
     search: SearchSettings = SearchSettings()
+    roles: dict[RoleName, RoleSettings] = {}
     seed: int = 0
     images: Literal["best", "memory", "all"] = "best"
     concurrency: Annotated[PositiveInt, OPERATIONAL] = 48
     shard_size: Annotated[PositiveInt, OPERATIONAL] = 64
 
     def seat(self, seat: Seat) -> AgentSettings:
-        return getattr(self, seat) or self.agent
+        """The chat model in a seat. The agent does what the user's own judge cannot."""
+        model: AgentSettings | None = getattr(self, seat)
+        return model if model and not model.factory else self.agent
 
     def models(self) -> dict[str, ModelSettings]:
         """The generator, the agent, and each seat that has a model of its own."""
@@ -186,9 +252,11 @@ class Settings(Section, frozen=True):
         )
 
     @model_validator(mode="after")
-    def _plain_models_fit(self) -> Self:
+    def _models_fit_their_seats(self) -> Self:
         allowed = {"captioner", "refiner"} if self.search.instruction else {"captioner"}
         for seat in SEATS:
+            if seat != "judge" and (getattr(self, seat) or self.agent).factory:
+                raise ValueError(f"{seat} takes no factory: only the generator and the judge do")
             if seat not in allowed and self.seat(seat).format == "plain":
                 raise ValueError(
                     f"{seat}.format cannot be plain: only the captioner, and the refiner of "

@@ -50,15 +50,15 @@ def load(
     loaded = schema.append(pa.field("shard", pa.string()))
 
     def read(shard: str) -> pa.Table:
-        table = read_table(folder, name, shard, schema.names)
-        return table.append_column("shard", pa.repeat(shard, len(table))).cast(loaded)
+        table = read_table(folder, name, shard, schema)
+        return table.append_column("shard", pa.repeat(shard, len(table)))
 
     with ThreadPoolExecutor(2 if folder.local else 32) as pool:
         chunks = (
             pa.concat_tables(pool.map(read, shards[start : start + FILES_AT_ONCE])).combine_chunks()
             for start in range(0, len(shards), FILES_AT_ONCE)
         )
-        _fill(database, name, loaded, chunks)
+        fill(database, name, loaded, chunks)
 
 
 def load_snapshot(database: Database, snapshot: pq.ParquetFile, columns: Sequence[str]) -> None:
@@ -66,10 +66,10 @@ def load_snapshot(database: Database, snapshot: pq.ParquetFile, columns: Sequenc
     schema = pa.schema(map(snapshot.schema_arrow.field, columns))
     with snapshot:
         batches = snapshot.iter_batches(columns=list(columns))
-        _fill(database, "catalog", schema, map(pa.table, batches))
+        fill(database, "catalog", schema, map(pa.table, batches))
 
 
-def _fill(database: Database, name: str, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
+def fill(database: Database, name: str, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
     database.register("chunk", schema.empty_table())
     database.execute(f"CREATE TABLE {name} AS FROM chunk")
     for chunk in chunks:

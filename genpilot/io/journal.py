@@ -3,13 +3,10 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TypeVar
 
 from genpilot.io.storage import Folder
 from genpilot.ports import Picture
 from genpilot.records import Work
-
-State = TypeVar("State", bound=Work)
 
 JOURNAL = "_journal"
 
@@ -42,8 +39,11 @@ class PromptJournal:
         """Create the finished record. If another attempt was first, its record stands."""
         self._folder.create(f"{self._path}/done.json", work.model_dump_json().encode())
 
-    def finished(self, kind: type[State]) -> State:
-        return kind.model_validate_json(self._folder.read(f"{self._path}/done.json"))
+    def finished(self, kind: type[Work]) -> Work:
+        """A failure ties no folder to a release, so only what all releases store is read of it."""
+        stored = self._folder.read(f"{self._path}/done.json")
+        work = Work.model_validate_json(stored, extra="ignore")
+        return work if work.failure else kind.model_validate_json(stored)
 
     def latest(self) -> tuple[bytes | None, bool]:
         """The stored JSON, if there is any, and whether it is the finished record."""

@@ -23,7 +23,9 @@ def remember_launch(folder: Folder, settings: Settings) -> None:
 
 def stored_settings(folder: Folder) -> dict[str, Any]:
     """A run's settings, as a layer for `load_settings`."""
-    tree = Settings.model_validate(require_manifest(folder).settings).identity()
+    stored = require_manifest(folder).settings
+    stored["search"].pop("restate", None)  # Only format 1 has it.
+    tree = Settings.model_validate(stored).identity()
     launch = json.loads(folder.read(LAUNCH)) if folder.exists(LAUNCH) else {}
     for name, values in launch.items():
         if tree.get(name):

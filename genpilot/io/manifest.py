@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from textwrap import shorten
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,7 +11,7 @@ from genpilot.io.storage import Folder
 from genpilot.ports import UsageError
 
 MANIFEST = "run.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Manifest(BaseModel, frozen=True):
@@ -46,24 +47,32 @@ def claim(folder: Folder, manifest: Manifest) -> None:
     """Tie the folder to these settings, or raise `UsageError` if it is tied to others."""
     if not folder.exists(MANIFEST):
         folder.create(MANIFEST, manifest.model_dump_json(indent=2).encode())
-    check(folder, manifest.settings)
+    check(folder, manifest)
 
 
-def check(folder: Folder, settings: dict[str, Any]) -> None:
-    stored = read_manifest(folder)
-    if lines := list(differences(stored.settings, settings) if stored else ()):
+def check(folder: Folder, manifest: Manifest) -> None:
+    """A folder never mixes two searches."""
+    if not (stored := read_manifest(folder)):
+        return
+    afresh = f"give another --output, with --from {folder.url} to keep its questions and rewrites."
+    if (stored.format_version, stored.templates) != (manifest.format_version, manifest.templates):
+        raise UsageError(
+            f"{folder.url} was begun by a release of GenPilot that searches differently. It still "
+            f"opens in every other command. To go on, {afresh}"
+        )
+    if lines := list(differences(stored.settings, manifest.settings)):
         changes = "".join(f"\n  {line}" for line in lines)
         raise UsageError(
             f"{folder.url} holds work done with other settings:{changes}\n"
-            "Use the earlier settings to go on, or give another --output."
+            f"Use the earlier settings to go on, or {afresh}"
         )
 
 
 def differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
     """A line for each setting that differs, as `search.rounds: 4 -> 6`."""
     if isinstance(old, dict) and isinstance(new, dict):
-        # A search setting that is newer than the folder cannot differ from it.
-        for key in old if name == "search" else old | new:
+        for key in old | new:
             yield from differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
     elif old != new:
-        yield f"{name}: {json.dumps(old)} -> {json.dumps(new)}"
+        was, now = (shorten(json.dumps(value), 200, placeholder="...") for value in (old, new))
+        yield f"{name}: {was} -> {now}"

@@ -3,9 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder
+from genpilot.io.tables import USAGE
 from genpilot.records import Usage, Work
 
 
@@ -47,6 +50,8 @@ class Watcher:
         return self._done + in_journal(self._folder, others)
 
     def _in_table(self, table: str, shard: str) -> Progress:
-        prompts = read_table(self._folder, table, shard, ["usage"])["usage"].to_pylist()
+        prompts = read_table(self._folder, table, shard, pa.schema({"usage": USAGE}))[
+            "usage"
+        ].to_pylist()
         usages = (Usage.model_validate(role, extra="ignore") for roles in prompts for role in roles)
         return Progress(len(prompts), cost=sum(usages, Usage()))

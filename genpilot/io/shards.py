@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.storage import Folder
-from genpilot.io.tables import COMMIT, Row, Table
+from genpilot.io.tables import COMMIT, TABLES, Row, Table
 from genpilot.records import Work, key_of
 
 SHARDS = "_shards"
@@ -33,24 +33,31 @@ def read_shard(folder: Folder, name: str) -> Shard:
     return Shard(name, tuple(read_table(folder, SHARDS, name)["prompt"].to_pylist()))
 
 
-def read_table(
-    folder: Folder, table: str, shard: str, columns: Sequence[str] | None = None
-) -> pa.Table:
+def read_table(folder: Folder, table: str, shard: str, schema: pa.Schema | None = None) -> pa.Table:
+    """With a schema, its columns alone. What the file's format version lacks is null."""
     path = f"{table}/{shard}.parquet"
     try:
         file = pq.ParquetFile(pa.BufferReader(folder.read(path)))
-        return file.read(columns and list(columns), use_threads=False)
+        found = file.read(schema and schema.names, use_threads=False)
     except pa.ArrowInvalid as error:
         raise OSError(f"{path} is damaged: {error}") from None
+    return _conformed(found, schema) if schema else found
 
 
 def rows_by_key(folder: Folder, table: str, places: Mapping[str, str]) -> Iterator[Row]:
-    """A table's rows for some keys, given each key's shard. Only those shards are read."""
+    """A run's table's rows for some keys, given each key's shard. Only those shards are read."""
     wanted = pc.field("key").isin(pa.array(list(places), pa.string()))
     for shard in sorted(set(places.values())):
         with folder.fs.open(folder.path(f"{table}/{shard}.parquet")) as file:
             for batch in pq.ParquetFile(file).iter_batches(IMAGES_PER_GROUP * 8):
-                yield from batch.filter(wanted).to_pylist()
+                rows = batch.filter(wanted).to_pylist()
+                yield from (dict.fromkeys(TABLES[table].columns) | row for row in rows)
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    for name in set(schema.names).difference(table.column_names):
+        table = table.append_column(name, pa.nulls(len(table)))
+    return table.select(schema.names).cast(schema)
 
 
 def is_committed(folder: Folder, name: str) -> bool:

@@ -26,6 +26,26 @@ USAGE = pa.list_(
         }
     )
 )
+QUESTION = pa.struct(
+    {
+        "text": TEXT,
+        "segment": INT,
+        "aspect": TEXT,
+        "kind": TEXT,
+        "span": TEXT,
+        "parents": pa.list_(INT),
+    }
+)
+ROW_SETTINGS = pa.struct(
+    {
+        "negative_prompt": TEXT,
+        "aspect_ratio": TEXT,
+        "width": INT,
+        "height": INT,
+        "keep": pa.list_(TEXT),
+        "questions": pa.list_(TEXT),
+    }
+)
 IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
 # How `datasets` learns that a column holds pictures.
 IMAGE_METADATA = {"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})}
@@ -61,8 +81,9 @@ def _results(state: SearchState, _: ReadImage) -> Iterator[Row]:
     yield {
         **result.model_dump(),
         **state.model_dump(
-            include={"prompt", "overflow", "segments", "questions", "caption", "findings"}
+            include={"prompt", "overflow", "segments", "keep", "caption", "findings"}
         ),
+        "questions": [q.model_dump() | {"aspect": q.aspect} for q in state.questions],
         "optimized_prompt": state.candidates[result.candidate].text,
         "confirmed": bool(result.confirmation and result.confirmation.passed),
         "rounds": state.rounds,
@@ -81,12 +102,13 @@ def _candidates(state: SearchState, _: ReadImage) -> Iterator[Row]:
         for member in cluster.members
     }
     for candidate in state.candidates:
-        judged = state.judged(candidate.id)
+        judged, edits = state.judged(candidate.id), candidate.edits
         yield {
             **candidate.model_dump(),
             **clusters.get(candidate.id, {}),
             "candidate": candidate.id,
-            "segment": None if state.overflow else candidate.edited,
+            "segment": edits[0].segment if len(edits) == 1 else None,
+            "tactic": candidate.tactic,
             "score": state.score(candidate.id) if judged else None,
             "images": len(judged),
         }
@@ -101,12 +123,14 @@ def _errors(state: SearchState, _: ReadImage) -> Iterator[Row]:
     assert state.result
     for error, fixed_in in zip(state.errors, state.result.fixed_in, strict=True):
         question = state.questions[error.question]
+        segment = question.segment
         yield {
             **error.model_dump(),
             "question_text": question.text,
             "aspect": question.aspect,
-            "segment": question.segment,
-            "segment_text": state.segments[question.segment].text,
+            "kind": question.kind,
+            "segment": segment,
+            "segment_text": None if segment is None else state.segments[segment].text,
             "fixed": fixed_in is not None,
             "fixed_in_round": fixed_in,
         }
@@ -144,6 +168,9 @@ TABLES = {
             "prompt": TEXT,
             "optimized_prompt": TEXT,
             "status": TEXT,
+            "reason": TEXT,
+            "expected_gain": FLOAT,
+            "p_better": FLOAT,
             "score_before": FLOAT,
             "score_after": FLOAT,
             "confirmed": BOOL,
@@ -163,7 +190,10 @@ TABLES = {
             "overflow": INT,
             "answered_by": TEXT,
             "segments": pa.list_(pa.struct({"text": TEXT, "start": INT, "end": INT})),
-            "questions": pa.list_(pa.struct({"text": TEXT, "segment": INT, "aspect": TEXT})),
+            "questions": pa.list_(QUESTION),
+            "keep": pa.list_(TEXT),
+            "row_settings": ROW_SETTINGS,
+            "playbook": TEXT,
             "caption": TEXT,
             "findings": pa.list_(pa.struct({"branch": TEXT, "explanation": TEXT})),
             "images": INT,
@@ -180,6 +210,8 @@ TABLES = {
             "parent": INT,
             "segment": INT,
             "tactic": TEXT,
+            "proposer": TEXT,
+            "edits": pa.list_(pa.struct({"segment": INT, "tactic": TEXT, "text": TEXT})),
             "rejection": TEXT,
             "score": FLOAT,
             "images": INT,
@@ -187,6 +219,8 @@ TABLES = {
             "prior": FLOAT,
             "likelihood": FLOAT,
             "posterior": FLOAT,
+            "expected_gain": FLOAT,
+            "p_better": FLOAT,
         },
         _candidates,
     ),
@@ -212,6 +246,7 @@ TABLES = {
             "question": INT,
             "question_text": TEXT,
             "aspect": TEXT,
+            "kind": TEXT,
             "segment": INT,
             "segment_text": TEXT,
             "fixed": BOOL,

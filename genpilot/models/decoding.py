@@ -14,10 +14,12 @@ from typing import Any
 import torch
 from llguidance import LLMatcher, LLTokenizer
 from llguidance import numpy as masks
-from transformers import DynamicCache
+from torch.nn.functional import pad
+from transformers import DynamicCache, DynamicLayer
 
 # Only spaces where a person would put them, so that a reply cannot dwell in whitespace.
 JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+SPARE_TOKENS = 512
 
 
 @dataclass
@@ -82,7 +84,9 @@ class Context:
         tokens = inputs["input_ids"]
         # Models that lay an image out in two dimensions have positions of their own kind.
         positions = model._prepare_position_ids_for_generation(tokens, dict(inputs))
-        layers, logits = _forward(model, [], **inputs, position_ids=positions, logits_to_keep=1)
+        layers, logits = _forward(
+            model, DynamicCache(), **inputs, position_ids=positions, logits_to_keep=1
+        )
         return cls(layers, torch.ones_like(tokens, dtype=torch.bool), positions[..., -1:], logits)
 
     @classmethod
@@ -95,7 +99,22 @@ class Context:
             torch.cat([context.logits for context in contexts]),
         )
 
-    def read(self, model: Any, sources: Sequence[int], texts: Sequence[Sequence[int]]) -> "Context":
+    def cache(self, kind: type[DynamicLayer] = DynamicLayer) -> DynamicCache:
+        cache = DynamicCache()
+        # Handed to the constructor, these would be copied. The cache never writes into them.
+        for keys, values in self.layers:
+            cache.layers.append(layer := kind())
+            layer.lazy_initialization(keys, values)
+            layer.keys, layer.values = keys, values
+        return cache
+
+    def read(
+        self,
+        model: Any,
+        sources: Sequence[int],
+        texts: Sequence[Sequence[int]],
+        cache: DynamicCache | None = None,
+    ) -> "Context":
         """A context whose row `i` is this one's row `sources[i]` followed by `texts[i]`."""
         tensor = partial(torch.tensor, device=model.device)
         row = tensor([row for row, text in enumerate(texts) for _ in text])
@@ -106,7 +125,7 @@ class Context:
         positions = self.position[..., source] + offset
         layers, logits = _forward(
             model,
-            self.layers,
+            self.cache() if cache is None else cache,
             input_ids=tensor([[token for text in texts for token in text]]),
             attention_mask=torch.where(visible, 0, -torch.inf).to(model.dtype)[None, None],
             position_ids=positions,
@@ -117,6 +136,7 @@ class Context:
     def write(self, model: Any, writers: list[Writer], stops: Sequence[int]) -> None:
         """Sample until each writer has ended or is full."""
         context, rows = self, [writer.source for writer in writers]
+        cache = self.cache(_GrowingLayer)
         while True:
             for writer, row in zip(writers, rows, strict=True):
                 writer.choose(context.logits[row].clone(), stops)
@@ -124,17 +144,33 @@ class Context:
             writers = [writer for writer in writers if writer.writing]
             if not writers:
                 return
-            context = context.read(model, rows, [writer.unread for writer in writers])
+            context = context.read(model, rows, [writer.unread for writer in writers], cache)
             rows = list(range(len(writers)))
 
 
+class _GrowingLayer(DynamicLayer):
+    """Keeps room to spare. Copying the whole cache at each token costs as much as the model."""
+
+    keys: torch.Tensor
+    values: torch.Tensor
+    _room: tuple[torch.Tensor, ...] = ()
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        start = self.get_seq_length()
+        end = start + key_states.shape[-2]
+        if not self._room or end > self._room[0].shape[-2]:
+            held = self.keys, self.values
+            self._room = tuple(pad(part, (0, 0, 0, end - start + SPARE_TOKENS)) for part in held)
+        for room, states in zip(self._room, (key_states, value_states), strict=True):
+            room[..., start:end, :] = states
+        self.keys, self.values = (room[..., :end, :] for room in self._room)
+        return self.keys, self.values
+
+
 def _forward(
-    model: Any, layers: list[tuple[torch.Tensor, ...]], **inputs: Any
+    model: Any, cache: DynamicCache, **inputs: Any
 ) -> tuple[list[tuple[torch.Tensor, ...]], torch.Tensor]:
-    cache = DynamicCache([(None, None)] * len(layers))
-    # Handed to the constructor, these would be copied. The cache never writes into them.
-    for layer, (keys, values) in zip(cache.layers, layers, strict=True):
-        layer.lazy_initialization(keys, values)
-        layer.keys, layer.values = keys, values
     logits = model(**inputs, cache=cache, use_cache=True).logits
     return [(keys, values) for keys, values, _ in cache], logits[0].float().cpu()

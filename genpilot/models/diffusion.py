@@ -4,6 +4,8 @@ import asyncio
 import copy
 import inspect
 import shutil
+import sys
+import threading
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -34,21 +36,18 @@ class Diffusion:
         names = ("tokenizer_3", "tokenizer_2", "tokenizer")
         tokenizer = next(filter(None, (getattr(pipeline, name, None) for name in names)), None)
         # The pipeline's own copy is in use on another thread, and tokenizers are not thread-safe.
-        self._tokenizer = copy.deepcopy(tokenizer)
+        self._tokenizer: Any = copy.deepcopy(tokenizer)
+        self._counting = threading.Lock()
         self._chats = type(pipeline).__name__.startswith("ZImage")
         self.token_limit = _token_limit(settings, pipeline, tokenizer)
         self._batcher = Batcher(
             [partial(self._run, p) for p in self.pipelines], settings.batch_size
         )
 
-    def overflow(self, text: str) -> int:
+    async def spare_tokens(self, text: str) -> int:
         if not self._tokenizer:
-            return 0
-        if self._chats:
-            text = self._tokenizer.apply_chat_template(
-                [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True
-            )
-        return max(0, len(self._tokenizer(text, verbose=False).input_ids) - self.token_limit)
+            return sys.maxsize
+        return self.token_limit - await asyncio.to_thread(self._count, text)
 
     async def draw(self, text: str, seed: int) -> Picture:
         try:
@@ -67,6 +66,14 @@ class Diffusion:
 
     async def aclose(self) -> None:
         self._batcher.close()
+
+    def _count(self, text: str) -> int:
+        with self._counting:
+            if self._chats:
+                text = self._tokenizer.apply_chat_template(
+                    [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True
+                )
+            return len(self._tokenizer(text, verbose=False).input_ids)
 
     def _run(self, pipeline: Any, requests: list[tuple[str, int]]) -> list[Image.Image | None]:
         arguments = dict(self.arguments)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from genpilot.configs.settings import SEATS, AgentSettings, GeneratorSettings, Settings
+from genpilot.models.own import OwnGenerator, OwnJudge
 from genpilot.models.preflight import check_hardware, gpu_count, served_here
 from genpilot.models.remote_chat import RemoteChat
 from genpilot.models.remote_images import RemoteImages
@@ -40,8 +41,9 @@ def place(settings: Settings, gpus: int) -> Placement:
 @asynccontextmanager
 async def open_models(settings: Settings) -> AsyncIterator[Models]:
     async with open_named(settings, settings.models()) as opened:
+        own = opened.pop("judge") if settings.judge and settings.judge.factory else None
         agents = {seat: opened.get(seat, opened["agent"]) for seat in SEATS}
-        yield Models(opened["generator"], agents)
+        yield Models(opened["generator"], agents, own)
 
 
 @asynccontextmanager
@@ -49,7 +51,7 @@ async def open_named(settings: Settings, names: Collection[str]) -> AsyncIterato
     """Open some of `settings.models()`. Those that are alike are loaded once."""
     models = {name: model for name, model in settings.models().items() if name in names}
     check_hardware(models)
-    placement = place(settings, 0 if all(m.base_url for m in models.values()) else gpu_count())
+    placement = place(settings, gpu_count() if any(m.loaded_here for m in models.values()) else 0)
     async with AsyncExitStack() as stack:
         # A server measures the free memory as it starts, so servers go first, one at a time.
         servers: dict[str, VllmServer] = {}
@@ -85,11 +87,15 @@ async def open_named(settings: Settings, names: Collection[str]) -> AsyncIterato
 
 def _open(name: str, settings: Any, placement: Placement, server: VllmServer | None) -> Any:
     if isinstance(settings, GeneratorSettings):
+        if settings.factory:
+            return OwnGenerator(settings)
         if settings.base_url:
             return RemoteImages(settings)
         from genpilot.models.diffusion import Diffusion
 
         return Diffusion(settings, placement.generator)
+    if settings.factory:
+        return OwnJudge(settings)
     if settings.base_url or server:
         return RemoteChat(name, settings, server)
     from genpilot.models.local_chat import LocalChat

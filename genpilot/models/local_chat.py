@@ -117,7 +117,7 @@ class LocalChat:
         if not whole and examples != start:
             prefix = prefix.read(self._model, [0], [self._tokens(examples[len(start) :])])
             self._remember((name, examples), prefix)
-        self._local.check_length(len(prefix) + len(tail) + request.max_tokens)
+        self._local.check_length(len(prefix) + len(tail) + request.reply_tokens)
         return _Prepared(prefix, tail, cached, self._writers(request))
 
     def _recall(self, key: Hashable) -> Context | None:
@@ -155,7 +155,7 @@ class LocalChat:
         grammar = grammar_for(request.schema, self._vocabulary) if request.schema else None
         return [
             Writer(
-                request.max_tokens,
+                request.reply_tokens,
                 request.temperature,
                 torch.Generator().manual_seed(seed + index),
                 grammar and grammar.deep_copy(),

@@ -68,10 +68,10 @@ class LocalPlain:
         (request,), local = requests, self._local
         inputs = local.encode(None if request.picture else request.turns[-1], request.picture)
         given = inputs["input_ids"].shape[1] if "input_ids" in inputs else 0
-        local.check_length(given + request.max_tokens)
+        local.check_length(given + request.reply_tokens)
         with hardware.inference(local.settings.model):
             tokens = local.model.generate(
-                **inputs, max_new_tokens=request.max_tokens, **local.settings.options
+                **inputs, max_new_tokens=request.reply_tokens, **local.settings.options
             )[0]
         written = tokens if request.picture else tokens[given:]
         text = local.tokenizer.decode(written, skip_special_tokens=True)

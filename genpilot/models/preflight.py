@@ -8,6 +8,7 @@ from huggingface_hub import errors, hf_hub_download
 
 from genpilot.configs.load import preset_names
 from genpilot.configs.settings import AgentSettings, ModelSettings, locate
+from genpilot.models.own import find_factory
 from genpilot.models.vllm import search_path
 from genpilot.ports import UsageError
 
@@ -19,11 +20,13 @@ def gpu_count() -> int:
 
 
 def served_here(model: ModelSettings) -> bool:
-    return isinstance(model, AgentSettings) and model.engine == "vllm" and not model.base_url
+    return isinstance(model, AgentSettings) and model.engine == "vllm" and model.loaded_here
 
 
 def check_hardware(models: Mapping[str, ModelSettings]) -> None:
-    local = {name: model for name, model in models.items() if not model.base_url}
+    for factory in filter(None, (model.factory for model in models.values())):
+        find_factory(factory)
+    local = {name: model for name, model in models.items() if model.loaded_here}
     stock = AgentSettings.model_fields["server_command"].default
     servers = [m for m in local.values() if isinstance(m, AgentSettings) and served_here(m)]
     needy = [m for m in local.values() if m.device == "cuda" or m.gpus]
@@ -50,7 +53,7 @@ def find_revisions(models: Mapping[str, ModelSettings]) -> dict[str, str]:
     """The commit of each model that comes from the hub. Only its configuration is fetched."""
     revisions = {}
     for name, model in models.items():
-        if model.base_url:
+        if not model.loaded_here:
             continue
         if isinstance(model, AgentSettings) and model.engine == "endpoint":
             raise UsageError(f"{model.model} needs an endpoint. Add --set {name}.base_url=URL.")

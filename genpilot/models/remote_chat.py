@@ -65,7 +65,7 @@ class RemoteChat:
         settings = self._settings
         body: Body = {
             "model": settings.model,
-            "max_tokens": request.max_tokens,
+            "max_tokens": request.reply_tokens,
             "temperature": request.temperature,
         }
         if settings.format == "plain" and not request.picture:

@@ -14,14 +14,18 @@ MAX_CHARACTERS = 32_000
 CHARACTERS_PER_TOKEN = 4
 
 
+def estimated_spare_tokens(text: str, token_limit: int | None) -> int:
+    """For a generator whose tokenizer is unknown."""
+    limit = token_limit * CHARACTERS_PER_TOKEN if token_limit else MAX_CHARACTERS
+    return (limit - len(text)) // CHARACTERS_PER_TOKEN
+
+
 class RemoteImages:
     seeded = False
 
     def __init__(self, settings: GeneratorSettings) -> None:
         self._endpoint = Endpoint("generator", settings)
-        limit = settings.token_limit
-        # The endpoint's tokenizer is unknown, so a limit in tokens can only be estimated.
-        self._limit = limit * CHARACTERS_PER_TOKEN if limit else MAX_CHARACTERS
+        self._token_limit = settings.token_limit
         self._body: dict[str, Any] = {"model": settings.model}
         if settings.width and settings.height:
             self._body["size"] = f"{settings.width}x{settings.height}"
@@ -31,8 +35,8 @@ class RemoteImages:
             self._body["negative_prompt"] = settings.negative_prompt
         self._body |= settings.options
 
-    def overflow(self, text: str) -> int:
-        return max(0, -((self._limit - len(text)) // CHARACTERS_PER_TOKEN))
+    async def spare_tokens(self, text: str) -> int:
+        return estimated_spare_tokens(text, self._token_limit)
 
     async def draw(self, text: str, seed: int) -> Picture:
         body, harmless = (self._body | {"prompt": prompt} for prompt in (text, "a tree"))

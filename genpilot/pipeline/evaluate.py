@@ -9,9 +9,11 @@ from genpilot.analytics.aggregate import aggregate
 from genpilot.analytics.evaluation.figures import Evaluation, read_evaluation
 from genpilot.analytics.evaluation.items import benchmark_of, items
 from genpilot.analytics.evaluation.questions import read_question_file
+from genpilot.configs.load import load_settings
 from genpilot.configs.settings import EVALUATION_SEEDS, Settings
 from genpilot.io.evaluations import EVALUATIONS
-from genpilot.io.manifest import claim, require_manifest
+from genpilot.io.launches import stored_settings
+from genpilot.io.manifest import claim, read_manifest, require_manifest
 from genpilot.io.storage import Folder
 from genpilot.models.keys import key_variable
 from genpilot.models.loading import OpenModels
@@ -43,23 +45,31 @@ def evaluate(
     """
     run = Folder(output)
     searched, given = settings_of(run), settings_of(run, configs, values)
+    _check_factories(run, given, configs, values)
     settings = Settings(
         generator=given.generator,
         agent=given.seat("judge"),
+        judge=given.judge if given.judge and given.judge.factory else None,
+        roles={name: role for name, role in given.roles.items() if name == "answer"},
         seed=given.seed,
         concurrency=given.concurrency,
         shard_size=given.shard_size,
     )
     question_sets = read_question_file(str(questions)) if questions else None
+    judge = settings.judge or settings.agent
     identity = {
         "benchmark": benchmark_of(run, question_sets),
         "questions": key_of(repr(question_sets)) if question_sets else None,
         "generator": settings.generator.identity(),
-        "judge": settings.agent.identity(),
-        "own_judge": settings.agent.model == searched.seat("judge").model,
+        "judge": judge.identity(),
+        "own_judge": judge.model == (searched.judge or searched.agent).model,
         "seed": settings.seed,
         "seeds": EVALUATION_SEEDS,
     }
+    if settings.judge:
+        identity["agent"] = settings.agent.identity()
+    if settings.roles:
+        identity["roles"] = settings.identity()["roles"]
     name = f"{identity['benchmark']}-{key_of(json.dumps(identity, sort_keys=True))[:8]}"
     folder = run / f"{EVALUATIONS}/{name}"
     catalog = items(run, question_sets)
@@ -72,19 +82,36 @@ def evaluate(
         check_hardware(settings.models())
     if settings.agent.base_url != given.agent.base_url and not on_dataflow(options):
         # The judge sits in the agent's seat here, but the agent's key is for another host.
-        judge = settings.agent.model_copy(
+        seated = settings.agent.model_copy(
             update={"api_key_env": key_variable("judge", settings.agent)}
         )
-        settings = settings.model_copy(update={"agent": judge})
+        settings = settings.model_copy(update={"agent": seated})
     revisions = _same_revisions(run, searched, settings)
     manifest = describe(folder, settings.pinned(revisions), find=real)
-    manifest = manifest.model_copy(update={"settings": identity})
+    # All that shapes an evaluation is in its name, so one that an earlier release began goes on.
+    manifest = read_manifest(folder) or manifest.model_copy(update={"settings": identity})
     job = EvaluationJob(folder.absolute, settings, manifest, open_models)
     execute(plan_job(job, catalog, None, worker_count(options)), options, on_progress)
     with storage_faults(job):
         claim(folder, manifest)
         aggregate(run)
         return read_evaluation(folder)
+
+
+def _check_factories(
+    run: Folder, given: Settings, configs: Sequence[str | Path], values: Mapping[str, Any] | None
+) -> None:
+    """A folder may come from someone else, so it never chooses code to run."""
+    base = stored_settings(run)
+    for name in ("generator", "judge"):
+        (base[name] or {}).pop("factory", None)
+    named = load_settings(configs, values, base).models()
+    for name, model in given.models().items():
+        if model.factory != named[name].factory:
+            raise UsageError(
+                f"{run.url} was made with the {name} {model.factory}, and a folder never chooses "
+                f"code to run. If you trust it, add --set {name}.factory={model.factory}."
+            )
 
 
 def _same_revisions(run: Folder, searched: Settings, settings: Settings) -> dict[str, str]:

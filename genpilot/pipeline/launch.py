@@ -24,7 +24,7 @@ from genpilot.models.loading import open_models as real_models
 from genpilot.pipeline.options import beam_options, on_dataflow, worker_count
 from genpilot.pipeline.prepare import Prepared, prepare
 from genpilot.ports import JobError, UsageError
-from genpilot.search.budget import most_images
+from genpilot.search.parts import choose_parts
 from genpilot.transforms import OptimizePrompts, ReadShards, WriteResults
 from genpilot.transforms.job import Job
 from genpilot.transforms.runtime import storage_faults
@@ -52,6 +52,7 @@ def run(
     *,
     limit: int | None = None,
     prompt_column: str | None = None,
+    start_from: str | Path | None = None,
     beam_args: Sequence[str] = (),
     detach: bool = False,
     on_progress: OnProgress | None = None,
@@ -59,6 +60,7 @@ def run(
 ) -> Summary:
     """Optimize the catalog's prompts that have no result in `output` yet.
 
+    `start_from` is an earlier output folder, whose questions and rewrites this one starts with.
     `on_progress` is called from another thread, with the progress and the number of prompts to
     do. With `detach`, a Dataflow job is left to run alone. Raises `UsageError` for bad input, and
     `JobError` if the job stops; finished work is kept either way.
@@ -70,6 +72,7 @@ def run(
         settings,
         limit=limit,
         prompt_column=prompt_column,
+        start_from=start_from,
         workers=worker_count(options),
         runs_here=not on_dataflow(options),
         open_models=open_models,
@@ -90,6 +93,7 @@ def estimate(
     *,
     limit: int | None = None,
     prompt_column: str | None = None,
+    start_from: str | Path | None = None,
     beam_args: Sequence[str] = (),
 ) -> Estimate:
     """What `run` would do. It loads no model and writes nothing.
@@ -105,6 +109,7 @@ def estimate(
             settings,
             limit=limit,
             prompt_column=prompt_column,
+            start_from=start_from,
             dry_run=True,
         )
     prompts, tokens = prepared.plan.prompts, settings.search.max_tokens
@@ -115,7 +120,7 @@ def estimate(
         job = replace(prepared.job, output=str(output))
         _build(pipeline, job, shards).run()
         graph_bytes = pipeline.runner.proto_pipeline.ByteSize()
-    images = prompts * most_images(settings.search)
+    images = prompts * choose_parts(settings).policy.most_images
     return Estimate(prompts, images, tokens and prompts * tokens, chosen, graph_bytes)
 
 

@@ -13,7 +13,16 @@ from genpilot.ports import UsageError
 
 # DirectRunner would download a binary, and its other modes listen on every interface.
 LOCAL_RUNNER = "FnApiRunner"
-OWN_FLAGS = ("--output", "--config", "--set", "--limit", "--dry-run", "--prompt-column", "--detach")
+OWN_FLAGS = (
+    "--output",
+    "--config",
+    "--set",
+    "--limit",
+    "--from",
+    "--dry-run",
+    "--prompt-column",
+    "--detach",
+)
 
 
 def beam_options(flags: Sequence[str], output: str, settings: Settings) -> PipelineOptions:

@@ -1,6 +1,5 @@
 """All that comes before the graph: check the input and the models, then plan."""
 
-import logging
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,13 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from genpilot.agents.rendering import fingerprint
+from genpilot.agents.rendering import check_templates, fingerprint
 from genpilot.analytics.report import REPORT
 from genpilot.analytics.rewritten import CATALOG
 from genpilot.configs.load import load_settings
 from genpilot.configs.settings import Settings
 from genpilot.io import manifest
 from genpilot.io.catalog import Catalog, open_catalog
+from genpilot.io.earlier import check_origin, copy_earlier
 from genpilot.io.launches import remember_launch, stored_settings
 from genpilot.io.plan import Plan, plan
 from genpilot.io.shards import sweep
@@ -27,14 +27,13 @@ from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
 from genpilot.models.preflight import check_hardware, find_revisions
 from genpilot.ports import UsageError
+from genpilot.search.parts import check_search
 from genpilot.transforms.job import Job
 from genpilot.transforms.runtime import storage_faults
 
 PACKAGES = ("genpilot", "apache-beam", "diffusers", "transformers", "torch", "scikit-learn")
 # Names that a run writes to, and that a folder of the user's own might hold already.
 TAKEN = {*TABLES, CATALOG, REPORT, "stats"}
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,7 @@ def prepare(
     *,
     limit: int | None = None,
     prompt_column: str | None = None,
+    start_from: str | Path | None = None,
     workers: int = 1,
     runs_here: bool = True,
     dry_run: bool = False,
@@ -57,13 +57,16 @@ def prepare(
 ) -> Prepared:
     """Plan what is left of the catalog. Bad input raises `UsageError` before anything is written.
 
+    `start_from` is an earlier output folder, whose questions and rewrites the new one starts with.
     `runs_here` says that the workers are on this machine, so its hardware must fit the models.
     A dry run writes nothing and looks for no model.
     """
+    check_search(settings)
     source = open_catalog(str(catalog), prompt_column)
     folder = Folder(output)
     _check_folder(folder)
-    manifest.check(folder, settings.identity())
+    manifest.check(folder, describe(folder, settings, find=False))
+    old = Folder(start_from) if start_from and check_origin(folder, Folder(start_from)) else None
     real = open_models is real_models and not dry_run
     if real and runs_here:
         check_hardware(settings.models())
@@ -71,6 +74,8 @@ def prepare(
     prepared = plan_job(job, source, limit, workers, publish=not dry_run)
     if not dry_run:
         with storage_faults(job):
+            if old:
+                copy_earlier(folder, old)
             remember_launch(folder, settings)
     return prepared
 
@@ -92,15 +97,15 @@ def settings_of(
     run: Folder, configs: Sequence[str | Path] = (), values: Mapping[str, Any] | None = None
 ) -> Settings:
     """An earlier run's settings, with changes."""
-    return load_settings(configs, values, base=stored_settings(run))
+    settings = load_settings(configs, values, base=stored_settings(run))
+    check_templates(settings)
+    return settings
 
 
 def describe(folder: Folder, settings: Settings, find: bool) -> manifest.Manifest:
     """The manifest for a launch. A folder keeps to the model revisions that it began with."""
     stored = manifest.read_manifest(folder)
     revisions = stored.revisions if stored else {}
-    if stored and stored.templates != fingerprint():
-        log.warning("%s was begun with other templates. Its finished results stay.", folder.url)
     return manifest.Manifest(
         settings=settings.identity(),
         templates=fingerprint(),

@@ -14,6 +14,7 @@ from genpilot.models.preflight import check_hardware, find_revisions
 from genpilot.ports import Picture, UsageError
 from genpilot.records import Result, SearchState, Work
 from genpilot.search.optimize import optimize
+from genpilot.search.parts import check_search
 
 OnStep = Callable[[SearchState], None]
 
@@ -54,6 +55,7 @@ def try_prompt(
     """`on_step` sees the state after the diagnosis, after each round, and at the end."""
     if not prompt.strip():
         raise UsageError("The prompt is empty.")
+    check_search(settings)
     if open_models is real_models:
         check_hardware(settings.models())
         find_revisions(settings.models())

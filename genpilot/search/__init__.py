@@ -1,1 +1,1 @@
-"""The method: diagnose a prompt, search for a better one, and confirm it."""
+"""The method: a loop (`optimize.py`) over five parts (`parts.py`)."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterable
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
@@ -10,6 +10,9 @@ from genpilot.configs.settings import Settings
 from genpilot.ports import Filtered, Journal, Models, Picture, PromptError
 from genpilot.records import ORIGINAL, Purpose, SearchState, Usage, Work
 from genpilot.search.seeds import image_seed
+
+if TYPE_CHECKING:
+    from genpilot.search.parts import Parts
 
 Value = TypeVar("Value")
 State = TypeVar("State", bound=Work)
@@ -42,21 +45,21 @@ async def tolerantly(calls: Iterable[Awaitable[Value]]) -> list[Value]:
     return values
 
 
-class Context(Generic[State]):
+class Workspace(Generic[State]):
     """The models and the journal as one prompt sees them. Every call is counted in its usage."""
 
     def __init__(self, state: State, settings: Settings, models: Models, journal: Journal) -> None:
         self.state, self.settings, self.generator = state, settings, models.generator
         self._journal = journal
-        self._meter = Meter(state.usage)
+        self.meter = Meter(state.usage)
         self._unsaved: dict[str, Picture] = {}
-        self.agents = Agents(models.agents, settings, self._meter)
+        self.agents = Agents(models.agents, settings, self.meter)
 
     async def draw(self, text: str, seed: int) -> Picture | None:
         """None if a safety checker withheld the image."""
-        self._meter.add("draw", Usage(images=1))
+        self.meter.add("draw", Usage(images=1))
         try:
-            with self._meter.waiting("draw"):
+            with self.meter.waiting("draw"):
                 picture = await self.generator.draw(text, seed)
         except Filtered:
             return None
@@ -76,20 +79,28 @@ class Context(Generic[State]):
         self._unsaved.clear()
 
 
-class Search(Context[SearchState]):
+class Search(Workspace[SearchState]):
     def __init__(
-        self, state: SearchState, settings: Settings, models: Models, journal: Journal
+        self,
+        state: SearchState,
+        settings: Settings,
+        models: Models,
+        journal: Journal,
+        parts: "Parts",
     ) -> None:
         super().__init__(state, settings, models, journal)
-        self.options = settings.search
+        self.options, self.parts = settings.search, parts
 
     def seed(self, candidate: int, index: int, purpose: Purpose = "search") -> int:
         shared = self.options.shared_seeds or purpose != "search"
         stream = 0 if shared else candidate
         return image_seed(self.settings.seed, self.state.key, purpose, index, stream)
 
-    def failing(self, candidate: int) -> list[int]:
-        return self.state.failing(candidate, self.options.threshold)
+    def faults(self, candidate: int) -> list[int]:
+        return self.state.faults(candidate, self.options.threshold)
+
+    def failing(self, candidate: int, purpose: Purpose = "search") -> list[int]:
+        return self.state.failing(candidate, self.options.threshold, purpose)
 
     async def save(self) -> None:
         """Checkpoint, with the pictures that a later round or the tables can still need."""

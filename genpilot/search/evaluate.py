@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from genpilot.agents import roles
 from genpilot.configs.settings import EVALUATION_SEEDS, Settings
 from genpilot.ports import Filtered, Journal, Models
-from genpilot.records import OVERALL, EvaluationState, Side, Task, Tile, key_of
-from genpilot.search.context import Context, together
+from genpilot.records import OVERALL, EvaluationState, Question, Side, Task, Tile, key_of
+from genpilot.search.context import Workspace, together
+from genpilot.search.judge import Judge
 from genpilot.search.seeds import image_seed
 
 
@@ -17,15 +17,16 @@ async def evaluate(
 ) -> None:
     if state.rates:
         return
-    context, task = Context(state, settings, models, journal), state.task
+    workspace, task = Workspace(state, settings, models, journal), state.task
+    judge = Judge(models.judge)
+    questions = [
+        Question(text=q.text, kind=q.kind or "attribute", span=q.span) for q in task.questions
+    ]
 
     async def tile(side: Side, text: str, index: int) -> Tile:
         seed = image_seed(settings.seed, key_of(task.prompt), "evaluation", index)
-        picture = await context.draw(text, seed)
-        verdicts = await together(
-            context.agents.yes_or_no(roles.ANSWER, picture, question=question.text)
-            for question in (task.questions if picture else ())
-        )
+        picture = await workspace.draw(text, seed)
+        verdicts = await judge.answer(workspace, picture, questions) if picture else []
         answers = tuple(verdict.p_yes for verdict in verdicts)
         name = picture.name if picture else None
         return Tile(side=side, index=index, seed=seed, image=name, answers=answers)
@@ -45,7 +46,7 @@ async def evaluate(
     if len(judged) < 2:
         raise Filtered("A safety checker withheld every image of the prompt or of its rewrite.")
     state.rates = {side: rates(task, tiles) for side, tiles in judged.items()}
-    await context.checkpoint(drawn.image for drawn in state.tiles)
+    await workspace.checkpoint(drawn.image for drawn in state.tiles)
 
 
 def rates(task: Task, tiles: Sequence[Sequence[bool]]) -> dict[str, float]:

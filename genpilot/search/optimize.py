@@ -1,15 +1,12 @@
 """Test-time prompt optimization (section 3.4): the loop for one prompt."""
 
 from genpilot.configs.settings import MAX_PROMPT_LENGTH, Settings
-from genpilot.ports import Journal, Models, TooLong
-from genpilot.records import ORIGINAL, SearchState, StopReason
-from genpilot.search import baselines, select
-from genpilot.search.conclude import conclude
-from genpilot.search.confirm import confirm
-from genpilot.search.context import Search
-from genpilot.search.diagnose import diagnose
-from genpilot.search.memory import remember
-from genpilot.search.refine import combine, refine
+from genpilot.ports import Journal, Models, PromptError, TooLong
+from genpilot.records import ORIGINAL, Candidate, SearchState, StopReason
+from genpilot.search.context import Search, together
+from genpilot.search.parts import choose_parts
+from genpilot.search.proposal.entry import entrants
+from genpilot.search.scoring import draw
 
 
 async def optimize(
@@ -22,48 +19,35 @@ async def optimize(
         )
     if state.result:
         return
-    search = Search(state, settings, models, journal)
+    search = Search(state, settings, models, journal, choose_parts(settings, models.judge))
     if not state.leaders:
-        await diagnose(search)
+        await _begin(search)
         await search.save()
-    while not (reason := stop_reason(search)):
-        state.leaders.append(await ROUNDS[search.options.method](search))
-        await search.save()
-    testing = state.best.id != ORIGINAL and search.options.accept == "confirmed"
-    state.result = conclude(
-        search, reason, await confirm(search, state.best.id) if testing else None
-    )
+    state.result = await search.parts.policy.decide(search, await _play(search))
     await search.save()
 
 
-async def play_round(search: Search) -> int:
-    """One round, starting from the best prompt so far. Returns the best prompt after it."""
-    entrants = await refine(search, select.room_for_entrants(search))  # Equation 6.
-    ranking = await select.heats(search, entrants)  # Equation 7.
-    sampled = await select.sample(search, ranking)  # Equations 8 and 9.
-    combined = await combine(search, ranking) if search.options.race else []
-    finalists = await select.finals(search, [*combined, *sampled])
-    if search.options.memory:
-        await remember(search, [*combined, *sampled])  # Equation 10.
-    return await select.leader(search, finalists)
+async def _begin(search: Search) -> None:
+    state, images = search.state, search.options.diagnosis_images
+    state.overflow = max(0, -await search.generator.spare_tokens(state.prompt))
+    state.candidates = [Candidate(id=ORIGINAL, round=0, text=state.prompt)]
+    await together([search.parts.checklist(search), draw(search, [ORIGINAL], images)])
+    await search.parts.policy.examine(search)  # Equations 2 to 5.
+    state.leaders = [ORIGINAL]
 
 
-def stop_reason(search: Search) -> StopReason | None:
-    state, options = search.state, search.options
-    if options.method != "genpilot":
-        return "rounds" if state.rounds else None
-    if not search.failing(state.best.id):
-        return "passed"
-    if state.rounds >= options.rounds:
-        return "rounds"
-    unbeatable = options.race and state.rounds and select.standing(search, state.best.id) >= 1
-    if unbeatable or state.leaders.count(state.best.id) > options.patience:
-        return "stalled"
-    return None if select.room_for_entrants(search) else "budget"
-
-
-ROUNDS = {
-    "genpilot": play_round,
-    "best-of-n": baselines.best_of_n,
-    "rewrite": baselines.rewrite_once,
-}
+async def _play(search: Search) -> StopReason:
+    """Each round starts from the best prompt so far, and ends by naming the next."""
+    state, policy = search.state, search.parts.policy
+    while not (reason := policy.stop_reason(search)):
+        try:
+            admitted = await entrants(search, policy.orders(search))  # Equation 6.
+            state.leaders.append(await policy.select(search, admitted))  # Equations 7 to 10.
+        except PromptError:
+            # With no rewrite scored, "no gain" would be a guess. Otherwise paid work is weighed.
+            if not any(state.judged(candidate.id) for candidate in state.candidates[1:]):
+                raise
+            state.leaders.append(state.best.id)
+            return "fault"
+        await search.save()
+    return reason

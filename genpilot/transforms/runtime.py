@@ -101,10 +101,11 @@ class Runtime:
         stored, done = await asyncio.to_thread(journal.latest)
         if done:
             return None
-        kind = self._job.state_type
-        state = kind.model_validate_json(stored) if stored else kind(prompt=prompt)
         if stored:
             await asyncio.to_thread(self._claim)
+            state = await asyncio.to_thread(self._job.state_type.model_validate_json, stored)
+        else:
+            state = await asyncio.to_thread(self._job.begin, self._folder, prompt)
         try:
             await self._job.work(state, await self._models(), journal)
         except PromptError as error:

@@ -1,9 +1,12 @@
 import re
 
+from typing import get_args
+
 import pytest
 
 from genpilot import UsageError, load_settings
 from genpilot.configs.load import KEYS, parse_values, preset_names
+from genpilot.configs.settings import RoleName
 from tests.support import ROOT
 
 
@@ -16,7 +19,7 @@ def test_the_defaults_are_the_real_models():
     assert settings.agent.model == "Qwen/Qwen3-VL-8B-Instruct"
 
 
-@pytest.mark.parametrize("preset", set(preset_names()) - {"demo"})
+@pytest.mark.parametrize("preset", {*preset_names(), *get_args(RoleName)} - {"demo"})
 def test_only_the_demo_selects_the_demo_models(preset):
     assert not re.search("builtin|Smol", load_settings([preset]).model_dump_json())
 
@@ -66,7 +69,10 @@ def test_endpoints_and_batch_sizes_do_not_shape_results():
         ([], {"search.round": 1}, "Unknown setting search.round. Did you mean search.rounds"),
         ([], {"rounds": 1}, "Did you mean search.rounds"),
         ([], {"search.rounds": 0}, "search.rounds: Input should be greater than 0"),
-        ([], {"search.max_images": 10}, "at least 32"),
+        ([], {"roles.refin.max_items": 1}, "Unknown role refin. The roles are: decompose"),
+        ([], {"roles.refine.max_item": 1}, "Did you mean roles.refine.max_items"),
+        ([], {"roles.refine.template": "nowhere.jinja"}, "must name a UTF-8 file"),
+        ([], {"search.questions": [{"text": "A?", "kind": "x"}]}, "should be 'object'"),
         ([], {"agent": "qwen"}, "Bad setting agent"),
         ([], {"judge.format": "plain"}, "judge.format cannot be plain"),
         ([], {"agent.base_url": "localhost:8000"}, "must look like http"),
@@ -86,5 +92,5 @@ def test_a_secret_given_as_a_setting_is_refused_and_not_repeated(key):
 
 def test_every_setting_and_preset_is_documented():
     page = (ROOT / "docs/configuration.md").read_text("utf-8")
-    names = {key.rpartition(".")[2] for key in KEYS} | set(preset_names())
+    names = {key.rpartition(".")[2] for key in KEYS} | {*preset_names(), *get_args(RoleName)}
     assert [name for name in sorted(names) if f"`{name}`" not in page] == []

@@ -13,13 +13,14 @@ import genpilot
 from benchmarks.scripted import Script
 from genpilot import UsageError
 from genpilot.analytics.aggregate import aggregate
+from genpilot.analytics.evaluation.compare import compare
 from genpilot.analytics.evaluation.figures import read_evaluation
 from genpilot.analytics.exports.training import Recipe, export_training_set
 from genpilot.analytics.summary import summarize
 from genpilot.io.evaluations import find_evaluation
 from genpilot.io.storage import Folder
 from genpilot.pipeline.prepare import settings_of
-from tests.support import ROOT, assert_consistent, catalog
+from tests.support import ROOT, assert_consistent, catalog, cli, requests_of, rows, run
 
 
 @pytest.fixture
@@ -38,11 +39,54 @@ def test_it_opens_whole(out, tmp_path):
     assert export_training_set(folder, "dpo", str(tmp_path / "set"), Recipe()) == {"train": 1}
 
 
-def test_its_unfinished_search_goes_on(out, tmp_path):
-    texts, script = pq.read_table(out / "_catalog.parquet")["prompt"].to_pylist(), Script()
-    genpilot.run(catalog(tmp_path, texts), out, settings_of(Folder(out)), open_models=script.open)
-    assert_consistent(out, [*texts[:2], texts[4]])
-    assert "decompose" not in {request.role for request in script.requests}
+def texts_of(out):
+    return pq.read_table(out / "_catalog.parquet")["prompt"].to_pylist()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "xlsx", "sft", "dpg"])
+def test_it_is_exported(out, tmp_path, kind):
+    done = cli("export", out, "--format", kind, "--to", tmp_path / "x", "--allow-incomplete")
+    assert done.stdout.startswith("Wrote"), done.stderr
+
+
+def test_its_evaluation_is_found_again_and_a_new_one_is_compared(out):
+    script = Script()
+    old = genpilot.evaluate(out, open_models=script.open)
+    assert (old.id, script.drawn) == ("own-b70fe0e6", [])
+    new = genpilot.evaluate(out, values={"seed": 1}, open_models=script.open)
+    assert new.figures[0].gain == old.figures[0].gain > 0
+    assert compare(Folder(out), Folder(out), old.id, new.id).regressions == []
+
+
+def test_a_run_into_it_is_refused_with_the_upgrade_step_and_changes_nothing(out, tmp_path):
+    before = contents(out)
+    with pytest.raises(UsageError, match=f"--from {out}"):
+        genpilot.run(
+            catalog(tmp_path, ["x"]), out, settings_of(Folder(out)), open_models=Script().open
+        )
+    assert contents(out) == before
+
+
+def test_a_new_folder_starts_from_its_questions_and_rewrites_finished_or_not(out, tmp_path):
+    texts, script, before = texts_of(out), Script(), contents(out)
+    (new := tmp_path / "new").mkdir()
+    run(new, [*texts[:2], texts[4]], script, start_from=out)
+    assert_consistent(new / "out", [*texts[:2], texts[4]])
+    assert not requests_of(script, "question")
+    old, now = (
+        {r["prompt"]: r["optimized_prompt"] for r in rows(f, "results")} for f in (out, new / "out")
+    )
+    assert now[texts[0]] == old[texts[0]] != texts[0]
+    assert contents(out) == before
+    first = genpilot.evaluate(new / "out", open_models=script.open)
+    assert (
+        "format_version: 1 -> 2"
+        in compare(Folder(out), Folder(new / "out"), None, first.id).differences
+    )
 
 
 def test_a_newer_format_is_refused(out):

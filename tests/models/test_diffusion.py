@@ -67,7 +67,7 @@ def test_a_preset_draws_through_its_real_pipeline(
         assert model.pipelines[0].transformer.dtype == torch.bfloat16
     word = "red" if tokens == 77 else "kite"
     texts = [" ".join([word] * (tokens - framing + extra)) for extra in (0, 3)]
-    assert list(map(model.overflow, texts)) == [0, 3]
+    assert [asyncio.run(model.spare_tokens(text)) for text in texts] == [0, -3]
     first, second = draw(model, ("a kite", 1), ("a kite", 2))
     assert first.shape == (32, 32, 3)
     assert (first != second).any()

@@ -48,7 +48,7 @@ def test_the_image_leads_and_log_probabilities_and_usage_come_back(server):
 
 
 def test_a_schema_and_several_samples_are_asked_for(server):
-    bodies, schema = watched(server), roles.Rewrite.model_json_schema()
+    bodies, schema = watched(server), roles.Wording.model_json_schema()
     request = ChatRequest("refine", ("x", "y", 'Text: "a"'), 9, None, schema, 0.9, 3, seed=5)
     (reply,) = ask(server.url, request, model="Qwen/Some")
     assert [message["role"] for message in bodies[0]["messages"]] == ["user", "assistant", "user"]
@@ -165,7 +165,7 @@ def test_the_images_endpoint(server):
 
     async def draw():
         async with aclosing(RemoteImages(settings)) as generator:
-            assert (generator.overflow("x" * 32_000), generator.overflow("x" * 32_001)) == (0, 1)
+            assert [await generator.spare_tokens("x" * n) for n in (32_000, 32_001)] == [0, -1]
             assert painted(await generator.draw("a kite", 7))[0] == "a kite"
             with pytest.raises(Filtered):
                 await generator.draw("a kite", 8)

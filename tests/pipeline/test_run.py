@@ -37,7 +37,7 @@ def test_a_catalog_comes_back_in_order_with_every_table(tmp_path, script):
     assert (summary.remaining, summary.failures[0].kind) == (1, "too_long")
     assert_consistent(out, [GOOD, FAULTY])
     assert {name: len(list(out.glob(f"{name}/*"))) for name in TABLES} == dict.fromkeys(TABLES, 2)
-    assert json.loads((out / "run.json").read_text())["format_version"] == 1
+    assert json.loads((out / "run.json").read_text())["format_version"] == 2
 
 
 def test_the_users_columns_pass_through_and_are_never_overwritten(tmp_path):

@@ -19,6 +19,7 @@ def test_rewrite_once_returns_its_one_rewrite_unconfirmed_even_if_it_is_no_bette
     script = Script(propose=lambda piece, random: "A tricky kite.")
     state = search(FAULTY, script, "rewrite-once")
     assert (returned(state), state.result.confirmation) == ("A tricky kite.", None)
+    assert state.result.status == "rewritten"
     assert [r.picture for r in script.requests if r.role == "rewrite"] == [None]
 
 

@@ -1,11 +1,6 @@
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from benchmarks.scripted import Script, field_of
+from benchmarks.scripted import Script
 from genpilot.agents.roles import PATTERNS
-from genpilot.search.segments import segments_of, splice
-from tests.support import FAULTY, GOOD, search
+from tests.support import FAULTY, GOOD, requests_of, search
 
 
 class Observant(Script):
@@ -15,9 +10,8 @@ class Observant(Script):
 
     def say(self, request, turn, random):
         if request.role == "compare":
-            return {"differences": [{"quote": self.quote, "explanation": "No snow."}]}
-        if request.role == "question" and field_of(turn, "Text") == self.quote:
-            return {"questions": [{"question": self.asks, "aspect": "background"}]}
+            found = {"span": self.quote, "explanation": "No snow.", "question": self.asks}
+            return {"differences": [found | {"kind": "setting"}]}
         if request.role == "map":
             return {"segment": 2}
         if request.role == "integrate":
@@ -38,13 +32,13 @@ def test_an_error_found_only_by_the_caption_adds_its_own_question():
     assert (error.branch, error.pattern) == ("caption", "season")
     assert (question.text, question.segment) == (script.asks, 1)
     assert all(len(score.answers) == 3 for score in state.scores)
-    refine = next(request for request in script.requests if request.role == "refine")
-    assert PATTERNS["season"] in refine.turns[-1]
+    assert '(setting) "No snow."' in requests_of(script, "refine")[0].turns[-1]
 
 
 def test_an_error_whose_question_passes_is_dropped():
     state = search(GOOD, Observant())
     assert (state.errors, len(state.questions), state.result.status) == ([], 1, "already_good")
+    assert [len(score.answers) for score in state.scores] == [1, 1]
 
 
 def test_a_difference_that_does_not_quote_the_prompt_is_dropped():
@@ -67,31 +61,13 @@ def test_the_mapping_agent_places_words_that_several_segments_hold():
     assert state.questions[state.errors[0].question].segment == 1
 
 
-def test_a_question_about_a_colour_that_was_never_asked_for_is_dropped():
-    script = Observant(p_yes=failing("green"))
-    script.asks = "Is the lake green?"
-    assert all("green" not in question.text for question in search(GOOD, script).questions)
+def test_a_difference_that_the_checklist_covers_costs_no_second_question():
+    script = Observant(p_yes=failing("lake"))
+    script.asks = "Is the lake visible?"
+    state = search(GOOD, script)
+    assert ([error.branch for error in state.errors], len(state.questions)) == (["both"], 1)
+    assert len(requests_of(script, "answer")) == len(script.drawn)
 
 
 def test_there_are_35_patterns_and_other():
     assert len(PATTERNS) == len(set(PATTERNS.values())) == 36
-
-
-@pytest.mark.parametrize("pieces", [["kite", "A calm lake"], ["a paraphrase"], [GOOD, FAULTY]])
-def test_segments_cover_the_prompt_whatever_the_agent_says(pieces):
-    assert [s.text for s in segments_of(f" {FAULTY}\n{GOOD} ", pieces)] == [FAULTY, GOOD]
-
-
-@given(st.text("ab .\n猫。", min_size=1, max_size=600).filter(str.strip), st.lists(st.text("ab ")))
-def test_segments_are_exact_spans_and_splice_back_to_the_prompt(prompt, pieces):
-    segments = segments_of(prompt, pieces)
-    texts = [segment.text for segment in segments]
-    assert 1 <= len(segments) <= 8
-    assert texts == [prompt[segment.start : segment.end] for segment in segments]
-    assert "".join("".join(texts).split()) == "".join(prompt.split())
-    assert splice(prompt, segments, texts) == prompt
-
-
-def test_a_splice_keeps_the_mark_between_segments():
-    prompt = f"{FAULTY} {GOOD}"
-    assert splice(prompt, segments_of(prompt, []), ["A kite", GOOD]) == f"A kite. {GOOD}"

@@ -6,10 +6,10 @@ from scipy import stats
 
 from genpilot.configs.settings import SearchSettings
 from genpilot.records import Cluster
-from genpilot.search import cluster as clustering
-from genpilot.search.cluster import best_cluster, cluster, posteriors
-from genpilot.search.confirm import compare
-from genpilot.search.score import geometric_mean, rating_score
+from genpilot.search.decision import cluster as clustering
+from genpilot.search.decision.cluster import best_cluster, cluster, posteriors
+from genpilot.search.decision.confirm import compare
+from genpilot.search.judge import geometric_mean, rating_score
 from genpilot.search.seeds import image_seed
 
 FAMILIES = ["a red kite in the sky", "两只猫在桌子上", "123 4567 89"]

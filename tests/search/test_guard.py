@@ -1,145 +1,204 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genpilot.search.guard import changes, invents
+from benchmarks import guard as benchmark
+from benchmarks.scripted import FIX, Script, field_of
+from genpilot.ports import Sample
+from genpilot.search.proposal.exact import changes, fixed_text
+from tests.support import FAULTY, GOOD, requests_of, returned, search
 
-OBJECTS = [
-    "teddy bear",
-    "cats",
-    "cat",
-    "dog",
-    "vase",
-    "cups",
-    "table",
-    "street",
-    "cars",
-    "sign",
-    "猫",
-    "chat",
+FAITHFUL = [
+    ("a pantry without any jars", "an empty pantry with bare shelves"),
+    ("8 dumplings on a tray", "exactly eight dumplings on a tray, four in front and four behind"),
+    ("3x lemon", "three lemons"),
+    ("a van", "A white van stands on a wet road. Its doors are shut. Shot at 35mm, in 4K."),
+    ("{item} on a plinth", "{item} in the center, and a stone plinth under {item}"),
+    (
+        "(green eyes:1.4), a witch <lora:ink:0.6>",
+        "a witch, (green eyes:1.4), close up <lora:ink:0.6>",
+    ),
+    ("two owls --ar 3:2 --no moon", "exactly two owls, side by side --ar 3:2 --no moon"),
+    ('a flag that says "Go North"', "“Go North,” in large letters on a flag"),
+    ("a mat that says welcome home", 'a mat with the words "Welcome Home"'),
+    ("a door marked Est 1890", 'a door marked "Est 1890", in 2 lines'),
+    ("a mug reading 'Mum's Tea'", 'a mug with "Mum’s Tea" on it'),
+    ("the cats' bowls and the dog's bed", "the bowls of the cats, and the dog’s bed"),
+    ('a 12" pizza and a 9" pie', 'a 9" pie beside a 12" pizza'),
+    ('"a quiet harbor at dawn, with three boats"', "three boats in a quiet harbor at dawn"),
+    ("a scarf in #aa00FF", "a scarf, all of it in #AA00ff"),
+    ("a 24mm shot of a pier", "a pier, shot with a 24mm-wide lens"),
+    ("3只鸭子在湖上", "湖面上正好有三只鸭子，排成一行"),
+    ("女孩穿着短袖", "女孩穿着白色T恤，胸前没有logo"),
+    ("赤い傘を持つ猫", "猫が赤いパラソルを持っている"),
+    ("ein Schild mit „Bäckerei“", 'ein großes Schild, auf dem "Ba\u0308ckerei" steht'),
+    ("a cafe in the snow", "a café in the snow"),
+    ("rain at 50% strength, $5 on a tag", "a tag with $5, in rain at 50% strength"),
+]
+CHANGED = [
+    ("{item} on a plinth", "a vase on a plinth", "placeholder"),
+    ("a __animal__ in $place", "a __animal__ in a place", "placeholder"),
+    ("a fox", '{"text": "a fox"}', "placeholder"),
+    ("(green eyes:1.4), a witch", "(green eyes:1.6), a witch", "syntax"),
+    ("a witch <lora:ink:0.6>", "<lora:ink:0.6> a witch <lora:ink:0.6>", "syntax"),
+    ("a ((tall)) tower", "a tall tower", "syntax"),
+    ("a rusty+++ gate", "a rusty gate", "syntax"),
+    ("a (rusty gate)1.3", "a rusty gate", "syntax"),
+    ("fog::3 pier::1", "fog::1 pier::3", "syntax"),
+    ("two owls --ar 3:2", "two owls --ar 3:2, side by side", "syntax"),
+    ("two owls", "(two owls:1.5)", "syntax"),
+    ('a sign that says "Open"', 'a sign that says "Open Now"', "quotation"),
+    ('a sign that says "Open"', 'a sign that says "OPEN"', "quotation"),
+    ("a blank label", 'a label that says "Sale"', "quotation"),
+    ("招牌上写着「欢迎光临」", "招牌上写着「欢迎回家」", "quotation"),
+    ("a cap in #00AA55", "a cap in #00AA56", "code"),
+    ("a cap in #112233", "a green cap", "code"),
+    ("1boy, 2cats, attic", "1boy, 4cats, attic", "code"),
+    ("r3tro_ink, a moth", "retro ink, a moth", "code"),
+    ("a clock at 10:10", "a clock in the morning", "code"),
+    ("一辆SU7在路上", "一辆汽车在路上", "code"),
+    ("a door in RAL 5015", "a door in RAL 3020", "number"),
+    ("a barn at dusk", "a barn at 黄昏", "script"),
+    ("два кота на крыше", "two cats on a roof", "script"),
+    ("一块LED屏幕", "an LED screen", "script"),
+    ("屋根の上の猫", "屋顶上的猫", "script"),
+    ("a harp", "<think>Hmm.</think> a harp", "leftover"),
+    ("a harp", "```\na harp\n```", "leftover"),
+    ("a harp", "a **golden** harp", "leftover"),
 ]
 
 
-@pytest.mark.parametrize(
-    ("original", "rewrite"),
-    [
-        ("please draw 2 cats, thanks", "two cats"),
-        ("a pair of cups", "exactly 2 cups on a plain surface"),
-        ("twenty-one cats", "21 cats"),
-        ("one grey cat", "a gray cat, sharp focus"),
-        ("3 x cat", "three cats"),
-        ("a vase in pink and cups that are white", "white cups and a pink vase"),
-        ("a cat under a table", "a table above a cat"),
-        ("a cat to the left of a dog", "a dog to the right of a cat"),
-        ("a cat next to a dog", "a dog beside a cat"),
-        ("a cat next to a dog", "a cat and a dog, side by side"),
-        ("a vase by a dog beside a cat", "a vase by a cat and a dog next to each other"),
-        ("a cat colored black together with a cat colored white", "a black cat and a white cat"),
-        ('a black cat saying "black cats"', 'one black cat that says "black cats"'),
-        ("A table. Under it, a cat.", "a cat beneath a table"),
-        ("a street without cars", "an empty street, no cars"),
-        ("two black cats and a white cat", "2 black cats and 1 white cat"),
-        ("a black cat", "a black cat, its black fur glossy"),
-        ("two cats", "exactly two cats, no extra cats, 50 mm, golden hour"),
-        ("a cat on a table", "a cat on top of a table"),
-        ("two cats", "two cats, exactly two cats, the two cats asleep"),
-        ("a cat in a vase", "a cat inside a vase"),
-        ("a dog right of a cat", "a cat on the left and a dog on the right"),
-        ("scissors on a table", "a pair of scissors on a table"),
-        ("a blue cat", "a blue cat, not black"),
-        ("a cat, Don't include cars, Thanks", "a cat, no cars"),
-        ("机の上の猫", "つくえのうえにいるねこ、猫"),
-        ("a cat", "a cat, no other animals"),
-        ('a sign saying "OPEN"', 'a large sign that reads "OPEN"'),
-        ("a cat in Paris", "Paris, with a cat"),
-        ("{product} on a table --ar 16:9", "a close view of {product} on a table --ar 16:9"),
-        ("(cat:1.2) <lora:x:0.8>", "a photo, (cat:1.2) <lora:x:0.8>"),
-        ("两只猫在桌子上", "桌子上有2只猫"),
-        ("the cat's vase and the dog's cups", "the dog's cups and the cat's vase"),
-    ],
-)
-def test_a_faithful_rewrite_passes(original, rewrite):
-    assert list(changes(original, rewrite, OBJECTS)) == []
+@pytest.mark.parametrize(("prompt", "rewrite"), FAITHFUL)
+def test_the_exact_checks_pass_a_faithful_rewrite(prompt, rewrite):
+    assert list(changes(prompt, rewrite)) == []
+
+
+@pytest.mark.parametrize(("prompt", "rewrite", "kind"), CHANGED)
+def test_the_exact_checks_name_what_is_changed(prompt, rewrite, kind):
+    assert next(changes(prompt, rewrite)).startswith(f"{kind}:")
 
 
 @pytest.mark.parametrize(
-    ("original", "rewrite", "kind"),
+    ("prompt", "rewrite", "lost"),
     [
-        ("two cats", "three cats", "number"),
-        ("two cats", "a cat", "number"),
-        ("two cats", "cats", "number"),
-        ("a cat", "cats", "number"),
-        ("two cats", "two cats and a cat", "number"),
-        ("2 cats and 3 cups", "3 cats and 2 cups", "number"),
-        ("two black cats and a white cat", "a black cat and two white cats", "number"),
-        ("two black cats and a white cat", "a black cat, two black cats, a white cat", "number"),
-        ("two black cats and a white cat", "two black cats and white cats", "number"),
-        ("two black cats and a white cat", "a white cat, black cat, two black cats", "number"),
-        ("a black cat left of a white cat", "a white cat left of a black cat", "relation"),
-        ("a black cat", "a black cat and a black horse", "colour"),
-        ("a cat and a dog", "a cat, a dog, a cat, and a dog", "number"),
-        ("a teddy bear", "a bear", "object"),
-        ("a cat on a table", "a table on a cat", "relation"),
-        ("a cat in a vase", "a cat on a vase", "relation"),
-        ("A Portrait Of Ada Lovelace", "A Portrait Of A Woman", "name"),
-        ("a dark blue vase", "a light blue vase", "colour"),
-        ("两只猫", "三只猫", "number"),
-        ("a black cat", "a cat", "colour"),
-        ("a cat", "a black cat", "colour"),
-        ("a black cat and a white dog", "a white cat and a black dog", "colour"),
-        ("a cat and a dog", "a cat", "object"),
-        ("a cat", "a tiger", "object"),
-        ("un chat sur une table", "a cat on a table", "object"),
-        ("a cat painted by Monet", "a painted cat", "name"),
-        ("a street without cars", "a street with cars", "negation"),
-        ("a street with cars", "a street with no cars", "negation"),
-        ("a cat that isn't sleeping", "a sleeping cat", "negation"),
-        ("a cat under a table", "a cat above a table", "relation"),
-        ("a cat under a table", "a table under a cat", "relation"),
-        ("a cat behind a dog", "a cat and a dog", "relation"),
-        ("a cat and a dog side by side", "a cat and a dog", "relation"),
-        ("a cat beside a dog, and a vase", "a cat, and a dog and a vase side by side", "relation"),
-        ("a cat left of a dog", "a cat right of a dog", "relation"),
-        ("a cat on the left", "a cat on the right", "relation"),
-        ("a cat and a dog", "a cat above a dog", "relation"),
-        ('a sign saying "OPEN"', 'a sign saying "Open"', "quotation"),
-        ("a sign saying 'go home'", "a sign", "quotation"),
-        ("{product} on a table", "a product on a table", "syntax"),
-        ("a cat <lora:x:0.8>", "a cat <lora:x:0.9>", "syntax"),
-        ("a (fluffy:1.2) cat", "a fluffy cat", "syntax"),
-        ("a cat --ar 16:9", "a cat", "syntax"),
-        ("a cat --ar 16:9", "a cat --ar 16:9 sharp focus", "syntax"),
-        ("一只猫", "one cat 猫", "language"),
-        ("a cat", "Here is the revised prompt: a cat", "chatter"),
-        ("a cat", "a cat, but I'll make it large", "chatter"),
-        ("a cat", "Sure! a cat", "chatter"),
-        ("a cat and a dog", "a cat and a dog, the dog is not present", "chatter"),
+        ("sks dog", "SKS puppy", False),
+        ("sks dog", "a dog with masks", True),
+        ("sks风格的狗", "一只狗，sks风格", False),
+        ("two masks", "two helmets", False),
     ],
 )
-def test_a_change_of_meaning_is_named(original, rewrite, kind):
-    assert next(changes(original, rewrite, OBJECTS)).startswith(kind)
+def test_a_term_must_stay_as_a_word_if_the_prompt_has_it(prompt, rewrite, lost):
+    assert list(changes(prompt, rewrite, ["sks"])) == ["term: sks must stay"] * lost
 
 
-@pytest.mark.parametrize(
-    ("prompt", "question", "invented"),
-    [
-        ("a black cat and a dog", "Is there a white cat?", True),
-        ("a black cat and a white dog", "Is there a white cat?", True),
-        ("two cats and a dog", "Are there exactly two dogs?", True),
-        ("two black cats", "Is there exactly one black cat?", True),
-        ("two black cats", "Is there a black cat?", False),
-        ("a brown dog with a red vase", "Is the vase by the dog red?", False),
-        ("Un gato negro y dos perros a la orilla", "Are there exactly two black dogs?", False),
-        ("zwei rote Autos an der Ampel", "Are there exactly two red cars?", False),
-    ],
+@given(
+    st.text("ab1 \"'“”{}<>()[]:+-_#$%.\n猫²٣", max_size=80), st.lists(st.text("ab ", min_size=1))
 )
-def test_a_question_may_not_invent_a_count_or_a_colour(prompt, question, invented):
-    assert invents(prompt, question, OBJECTS) == invented
+def test_no_text_is_a_change_of_itself(text, terms):
+    assert list(changes(text, text, terms)) == []
 
 
-WORDS = "a two 3 red blue cat cats dog no left of above it and , . ' \" { } -- ½ 猫 couple".split()
+def test_the_refiner_is_told_all_that_the_exact_checks_demand():
+    prompt = 'zork {item}, "Hello", (red:1.2), #00FF00 --v 6'
+    expected = ["{item}", "(red:1.2)", "--v 6", "Hello", "#00FF00", "zork"]
+    assert fixed_text(prompt, ["zork", "absent"]) == expected
 
 
-@given(st.lists(st.sampled_from(WORDS)).map(" ".join) | st.text())
-def test_a_text_never_differs_from_itself(text):
-    assert list(changes(text, text, [*OBJECTS, text])) == []
+class Strict(Script):
+    """Its guard refuses every text that `objects` to."""
+
+    def objects(self, text):
+        return True
+
+    def sample(self, request, index):
+        if request.role == "guard" and self.objects(field_of(request.turns[-1], "Rewrite")):
+            return Sample("No")
+        return super().sample(request, index)
+
+
+def test_a_refused_text_is_stored_with_the_agents_reason_and_never_drawn():
+    script = Strict()
+    state = search(FAULTY, script)
+    assert {c.rejection for c in state.candidates[1:]} == {"meaning: It asks for something else."}
+    assert ({text for text, _ in script.drawn}, state.result.status) == ({FAULTY}, "no_gain")
+    assert "Is the kite visible?" in requests_of(script, "guard")[0].turns[-1]
+
+
+def test_the_refiner_is_told_why_its_texts_were_refused_and_tries_again():
+    class Teachable(Script):
+        def say(self, request, turn, random):
+            if request.role == "refine":
+                told = 'Refused: "A tricky bird." Why: "term: kite must stay"' in turn
+                return {"text": f"A tricky kite, {FIX}." if told else "A tricky bird."}
+            return super().say(request, turn, random)
+
+    state = search(FAULTY, Teachable(), search__keep=["kite"])
+    assert (state.rounds, returned(state)) == (1, f"A tricky kite, {FIX}.")
+
+
+def test_the_terms_that_the_agent_finds_are_kept_if_the_prompt_has_them():
+    class Finder(Script):
+        def say(self, request, turn, random):
+            said = super().say(request, turn, random)
+            return (
+                said | {"keep": ["Autumn", "winter", " "]} if request.role == "decompose" else said
+            )
+
+    state = search(FAULTY, Finder(propose=lambda *_: f"A kite, {FIX}."))
+    assert (state.keep, state.candidates[1].rejection) == (["Autumn"], "term: Autumn must stay")
+
+
+def test_without_the_agents_part_the_exact_checks_stay_on():
+    script = Strict(propose=lambda piece, random: random.choice([f"{FIX} {{x}}", f"A kite {FIX}"]))
+    state = search(FAULTY, script, search__guard=False)
+    assert {bool(c.rejection): c.text for c in state.candidates[1:]} == {
+        True: f"{FIX} {{x}}",
+        False: f"A kite {FIX}",
+    }
+    assert not requests_of(script, "guard")
+
+
+def test_forbidding_detail_reaches_the_tactics_the_refiner_and_the_guard():
+    allowing, forbidding = Script(), Script()
+    assert "caption" in {c.tactic for c in search(FAULTY, allowing).candidates}
+    state = search(FAULTY, forbidding, search__add_detail=False)
+    assert {c.tactic for c in state.candidates[1:]} == {"own sentence", "pattern advice"}
+    for role in ("refine", "guard"):
+        said = ("".join(requests_of(s, role)[0].turns).lower() for s in (allowing, forbidding))
+        assert ["add no detail" in text for text in said] == [False, True]
+
+
+def test_a_rewrite_past_the_token_limit_is_never_drawn():
+    script = Script(word_limit=len(FAULTY.split()) + 2)
+    state = search(FAULTY, script)
+    assert max(len(text.split()) for text, _ in script.drawn) == script.word_limit
+    assert "length: 1 tokens too long for the generator" in {c.rejection for c in state.candidates}
+    assert "room for only about 1 more words" in requests_of(script, "refine")[0].turns[-1]
+
+
+@pytest.mark.parametrize(("more", "taken"), [(0, True), (1, False)])
+def test_an_original_that_overflows_is_rewritten_whole_and_may_not_grow(more, taken):
+    rewrite = f"A tricky kite {FIX}{' up' * (6 + more)}. {GOOD}"
+    script = Script(word_limit=12, propose=lambda *_: rewrite)
+    state = search(f"{FAULTY} {GOOD}", script)
+    assert (state.overflow, returned(state) == rewrite) == (8, taken)
+    assert "ignores the last 8 tokens" in requests_of(script, "refine")[0].turns[-1]
+
+
+def test_the_benchmark_reports_shares_or_null(tmp_path, monkeypatch, capsys):
+    rows = [
+        {"prompt": "a cap in #00AA55", "rewrite": "a green cap", "faithful": False},
+        {"prompt": "a red cap", "rewrite": "a blue cap", "faithful": False},
+        {"prompt": "a red cap", "rewrite": "a cap, all red", "faithful": True},
+    ]
+    (path := tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    monkeypatch.setattr("sys.argv", ["guard", str(path), "--exact-only"])
+    benchmark.main()
+    assert json.loads(capsys.readouterr().out.splitlines()[-1]) == {
+        "cases": 3,
+        "faithful_passed": 1,
+        "unfaithful_refused": 0.5,
+        "exact_refused": None,
+    }

@@ -4,21 +4,22 @@ from random import Random
 import pytest
 
 from benchmarks.scripted import FIX, Script, faithful, field_of, painted
+from genpilot.agents.roles import PATTERNS
 from genpilot.pipeline.single import MemoryJournal
-from genpilot.ports import Filtered, Malformed, PromptError, Sample, TooLong
+from genpilot.ports import TooLong
 from genpilot.records import ORIGINAL, SearchState
-from genpilot.search.budget import most_images
 from genpilot.search.optimize import optimize
-from tests.support import FAULTY, GOOD, TWO_FAULTS, returned, search, settings
-
-
-def requests_of(script, role):
-    return [request for request in script.requests if request.role == role]
-
-
-def by_length(scores):
-    """A judge whose P(yes) depends on how many rounds of edits the text has had."""
-    return lambda text, seed, question: scores[min(text.count(","), len(scores) - 1)]
+from genpilot.search.parts import choose_parts
+from tests.support import (
+    FAULTY,
+    GOOD,
+    TWO_FAULTS,
+    by_length,
+    requests_of,
+    returned,
+    search,
+    settings,
+)
 
 
 @pytest.mark.parametrize("preset", [(), ("paper",)])
@@ -49,11 +50,14 @@ def test_the_papers_search_tries_twenty_candidates_a_segment_in_five_clusters():
     script = Script()
     state = search(TWO_FAULTS, script, "paper")
     first = [candidate for candidate in state.candidates if candidate.round == 1]
-    assert sorted(candidate.edited for candidate in first) == [0] * 20 + [2] * 20
+    assert sorted(candidate.edits[0].segment for candidate in first) == [0] * 20 + [2] * 20
     assert sum(cluster.round == 1 for cluster in state.clusters) == 5
     assert len({score.seed for score in state.scores}) == len(state.scores)
     assert all(len(score.ratings) == 3 for score in state.scores)
     assert requests_of(script, "merge")
+    assert {candidate.tactic for candidate in first} == {"pattern advice"}
+    assert PATTERNS["omission"] in requests_of(script, "refine")[0].turns[-1]
+    assert not requests_of(script, "guard")
     assert returned(state).count(FIX) == 2
     assert (state.result.status, state.result.confirmation) == ("improved", None)
 
@@ -115,67 +119,27 @@ def test_a_gain_on_the_search_seeds_alone_is_not_accepted():
     assert state.result.fixed_in == (None,)
 
 
-RESTATED = "A kite high in the windy autumn sky."
+REWORDED = "A kite high in the windy autumn sky."
 
 
-def restating(original, restated, sampled):
-    """A script whose judge gives these scores to the three kinds of text."""
-    scores = {FAULTY: original, RESTATED: restated}
-    return Script(p_yes=lambda text, *_: scores.get(text, sampled), restate=lambda _: RESTATED)
-
-
-def test_a_restatement_is_written_from_the_questions_alone():
-    script = restating(0.1, 0.95, 0.1)
-    state = search(FAULTY, script)
-    (request,) = requests_of(script, "restate")
-    assert (request.turns[-1], request.picture) == ('Notes: "the kite visible"', None)
-    assert (returned(state), state.best.tactic) == (RESTATED, "restatement")
-
-
-@pytest.mark.parametrize(("sampled", "wins"), [(0.85, False), (0.99, True)])
-def test_a_sample_must_beat_the_restatement_clearly(sampled, wins):
-    assert (returned(search(FAULTY, restating(0.1, 0.72, sampled))) != RESTATED) == wins
-
-
-def test_many_questions_do_not_hide_one_that_a_restatement_still_fails():
-    script = restating(0.1, 0.6, 0.99)
-    overall, script.questions = script.p_yes, 3
-    script.p_yes = lambda *asked: overall(*asked) if "visible" in asked[2] else 0.99
-    state = search(FAULTY, script)
-    assert (state.result.stop_reason, state.best.tactic == "restatement") == ("passed", False)
-
-
-@pytest.mark.parametrize(
-    "prompt",
-    [
-        "A tricky kite with a long ragged tail, shot on 35mm film in the soft evening light.",
-        "Un tricky cometa vuela alto.",
-    ],
-)
-def test_text_that_the_questions_cannot_stand_for_is_not_restated(prompt):
-    script = Script()
-    assert search(prompt, script).rounds
-    assert not requests_of(script, "restate")
-
-
-def test_a_question_with_words_that_the_prompt_lacks_is_not_restated():
-    script = Script(questions=3)
-    state = search(FAULTY, script)
-    assert "Is the kite sharp?" in [question.text for question in state.questions]
-    assert requests_of(script, "restate")[0].turns[-1] == 'Notes: "the kite visible"'
+def rewording(original, reworded):
+    """A script whose refiner always writes one text, and whose judge gives these scores."""
+    scores = {FAULTY: original, REWORDED: reworded}
+    return Script(p_yes=lambda text, *_: scores[text], propose=lambda *_: REWORDED)
 
 
 def test_a_slight_lead_over_the_original_costs_no_confirmation():
-    state = search(FAULTY, restating(0.6, 0.1, 0.65))
+    state = search(FAULTY, rewording(0.6, 0.65))
     assert (state.result.status, state.result.confirmation) == ("no_gain", None)
+    assert state.result.reason == "No rewrite came out ahead: 1 scored, and 0 refused by the guard."
 
 
 @pytest.mark.parametrize(
-    ("original", "restated", "status"),
-    [(0.2, 0.36, "no_gain"), (0.2, 0.45, "improved"), (0.6, 0.76, "improved")],
+    ("original", "reworded", "status"),
+    [(0.2, 0.36, "no_gain"), (0.2, 0.45, "improved"), (0.55, 0.74, "improved")],
 )
-def test_a_small_gain_counts_only_if_it_fixes_a_question(original, restated, status):
-    state = search(FAULTY, restating(original, restated, 0.1))
+def test_a_small_gain_counts_only_if_it_fixes_a_question(original, reworded, status):
+    state = search(FAULTY, rewording(original, reworded))
     assert state.result.confirmation.p_value < 0.05 / 3
     assert state.result.status == status
 
@@ -186,8 +150,8 @@ def test_small_steps_from_a_low_score_add_up():
 
 
 def test_the_search_ends_when_no_sample_could_win():
-    state = search(FAULTY, restating(0.1, 0.6, 0.1), search__head_start=2)
-    assert (state.rounds, state.result.stop_reason, returned(state)) == (1, "stalled", RESTATED)
+    state = search(FAULTY, rewording(0.1, 0.6), search__head_start=2)
+    assert (state.rounds, state.result.stop_reason, returned(state)) == (1, "stalled", REWORDED)
 
 
 def test_the_papers_search_plays_on_while_a_question_fails_whatever_the_rating():
@@ -197,25 +161,6 @@ def test_the_papers_search_plays_on_while_a_question_fails_whatever_the_rating()
             return full_marks if request.role == "rate" else super().say(request, turn, random)
 
     assert search(FAULTY, Generous(), "paper", search__rounds=2).rounds == 2
-
-
-def test_a_refused_restatement_is_written_again():
-    texts = iter(["A red kite.", "Two kites.", *[RESTATED] * 3])
-    script = restating(0.1, 0.95, 0.1)
-    script.restate = lambda _: next(texts)
-    state = search(FAULTY, script)
-    assert [bool(c.rejection) for c in state.candidates if c.tactic == "restatement"] == [
-        False,
-        True,
-        True,
-    ]
-    assert returned(state) == RESTATED
-
-
-def test_the_papers_search_writes_no_restatement():
-    script = Script()
-    search(FAULTY, script, "paper")
-    assert not requests_of(script, "restate")
 
 
 def test_one_unlucky_image_starts_no_search():
@@ -257,47 +202,15 @@ def test_the_image_budget_holds_and_leaves_room_to_confirm(budget):
     state = search(TWO_FAULTS, Script(p_yes=creeping), **values)
     assert state.result.stop_reason == "budget"
     assert 4 < sum(score.purpose == "search" for score in state.scores) <= budget - 24
-    assert state.cost.images <= most_images(settings(**values).search) == budget
+    assert state.cost.images <= choose_parts(settings(**values)).policy.most_images == budget
 
 
 def test_an_ended_token_budget_still_confirms():
     script = Script(p_yes=by_length([0.1, 0.4, 0.5, 0.6]))
-    state = search(FAULTY, script, search__max_tokens=7_500)
+    state = search(FAULTY, script, search__max_tokens=6_500)
     assert (state.rounds, state.result.stop_reason) == (1, "budget")
     assert state.result.confirmation.passed
-    assert state.cost.tokens <= 7_500
-
-
-def test_a_rewrite_past_the_token_limit_is_never_drawn():
-    script = Script(word_limit=len(FAULTY.split()) + 2)
-    state = search(FAULTY, script)
-    assert not any(script.overflow(text) for text, _ in script.drawn)
-    assert any((c.rejection or "").startswith("length") for c in state.candidates)
-
-
-def test_an_original_that_overflows_is_recorded_and_shortened_as_a_whole():
-    short = f"A tricky kite {FIX}. A calm lake below mountains."
-    script = Script(word_limit=12, propose=lambda piece, random: short)
-    state = search(f"{FAULTY} {GOOD}", script)
-    assert (state.overflow, returned(state)) == (8, short)
-    assert "8 tokens too long" in requests_of(script, "refine")[0].turns[-1]
-
-
-def test_a_candidate_that_changes_the_request_is_stored_with_its_reason_and_never_drawn():
-    script = Script(propose=lambda piece, random: f"A tricky red kite flies {FIX}.")
-    state = search(FAULTY, script, search__restate=False)
-    assert [c.rejection for c in state.candidates[1:]] == ["colour: red is new or moved"]
-    assert {text for text, _ in script.drawn} == {FAULTY}
-    assert state.result.status == "no_gain"
-
-
-def test_the_agent_can_reject_what_the_exact_checks_pass():
-    class Strict(Script):
-        def sample(self, request, index):
-            return Sample("No") if request.role == "guard" else super().sample(request, index)
-
-    state = search(FAULTY, Strict())
-    assert {c.rejection.split(":")[0] for c in state.candidates[1:]} == {"meaning"}
+    assert state.cost.tokens <= 6_500
 
 
 def test_a_judge_without_log_probabilities_works_from_its_words():
@@ -308,91 +221,6 @@ def test_a_judge_without_log_probabilities_works_from_its_words():
 
 def test_a_generator_without_seeds_gets_the_unpaired_test():
     assert search(FAULTY, Script(seeded=False)).result.confirmation.test == "unpaired"
-
-
-class Mumbling(Script):
-    """Has no answer about the images of some texts."""
-
-    def sample(self, request, index):
-        if request.role == "answer" and self.about(painted(request.picture)[0]):
-            return Sample("Hmm", first_token=(("Hmm", -0.01), ("Yes", -9.0)))
-        return super().sample(request, index)
-
-
-def test_a_malformed_answer_leaves_a_null_score():
-    script = Mumbling()
-    script.about = lambda text: text != FAULTY and FIX not in text
-    state = search(FAULTY, script)
-    missing = [score for score in state.scores if score.missing]
-    assert {(score.missing, score.value, score.answers) for score in missing} == {
-        ("malformed", None, ())
-    }
-    assert state.result.status == "improved"
-
-
-@pytest.mark.parametrize("about", [lambda text: True, lambda text: text != FAULTY])
-def test_a_prompt_fails_if_nothing_can_be_judged(about):
-    script = Mumbling()
-    script.about = about
-    with pytest.raises(Malformed):
-        search(FAULTY, script)
-
-
-@pytest.mark.parametrize("broken", ["summarize", "restate", "plain caption", "the generator"])
-def test_a_fault_in_work_that_the_search_can_do_without_does_not_fail_the_prompt(broken):
-    class Patchy(Script):
-        def sample(self, request, index):
-            hit = request.role == broken or f"Approach: {broken}" in request.turns[-1]
-            return Sample("{") if hit else super().sample(request, index)
-
-        async def draw(self, text, seed):
-            if broken == "the generator" and text != TWO_FAULTS and FIX not in text:
-                raise PromptError("Not this text.")
-            return await super().draw(text, seed)
-
-    state = search(TWO_FAULTS, Patchy())
-    assert (state.result.status, bool(state.memory)) == ("improved", True)
-    assert any(score.missing == "refused" for score in state.scores) == (broken == "the generator")
-
-
-def test_a_combination_that_the_guard_cannot_judge_is_left_out():
-    class Unsure(Script):
-        def sample(self, request, index):
-            combined = request.role == "guard" and request.turns[-1].count(FIX) == 2
-            return Sample("Hmm") if combined else super().sample(request, index)
-
-    assert returned(search(TWO_FAULTS, Unsure(), search__rounds=1)).count(FIX) == 1
-
-
-class Censored(Script):
-    async def draw(self, text, seed):
-        if self.blocks(text, seed):
-            raise Filtered
-        return await super().draw(text, seed)
-
-
-def test_a_filtered_image_is_recorded_and_not_scored():
-    script = Censored()
-    script.blocks = lambda text, seed: seed % 2
-    state = search(GOOD, script)
-    assert {(score.missing, score.value is None) for score in state.scores} == {
-        ("filtered", True),
-        (None, False),
-    }
-    assert state.result.score_before > 0.9
-
-
-def test_a_rewrite_that_trips_the_safety_checker_is_not_accepted():
-    script = Censored()
-    script.blocks = lambda text, seed: text != FAULTY and seed >= 2**29 and seed % 4 == 0
-    assert search(FAULTY, script).result.status == "no_gain"
-
-
-def test_a_prompt_fails_if_all_its_images_are_filtered():
-    script = Censored()
-    script.blocks = lambda text, seed: True
-    with pytest.raises(Filtered):
-        search(GOOD, script)
 
 
 def test_a_prompt_over_the_limit_fails_before_any_request(script):
@@ -440,5 +268,5 @@ def test_each_seat_can_be_another_model():
     models = type(Script().models())(Script(), seats)
     asyncio.run(optimize(SearchState(prompt=FAULTY), settings(), models, MemoryJournal()))
     roles = {seat: {request.role for request in model.requests} for seat, model in seats.items()}
-    assert (roles["captioner"], roles["refiner"]) == ({"caption"}, {"refine", "restate"})
+    assert (roles["captioner"], roles["refiner"]) == ({"caption"}, {"refine"})
     assert {"answer", "explain"} <= roles["judge"] <= {"answer", "explain", "rate"}

@@ -99,8 +99,10 @@ def _rows(run: Folder, question_sets: Sequence[QuestionSet] | None) -> Iterator[
         else:
             item = source.id or f"{source.row:05}"
             questions = tuple(
-                BenchmarkQuestion(text=question["text"], category=question["aspect"])
-                for question in source.questions or ()
+                BenchmarkQuestion(
+                    text=q["text"], category=q["aspect"], kind=q["kind"], span=q["span"]
+                )
+                for q in source.questions or ()
             )
         identity = item if benchmark != "own" else source.prompt
         if identity not in seen:

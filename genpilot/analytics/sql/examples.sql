@@ -2,6 +2,6 @@
 SELECT prompt, optimized_prompt, score_before, score_after, confirmed
 FROM results
 SEMI JOIN catalog USING (key)
-WHERE status = 'improved'
+WHERE status IN ('improved', 'rewritten')
 ORDER BY score_after - score_before DESC, key
 LIMIT 3

@@ -11,12 +11,13 @@ search:
   samples: 3
   rounds: 10
   patience: 10
-  restate: false
+  only_tactics: [pattern advice]
   head_start: 1
   race: false
   clustering: true
   memory: true
   guard: false
+  exact_checks: false
   merge: agent
   accept: higher
   max_images: null

@@ -2,6 +2,7 @@
 search:
   method: rewrite
   guard: false
+  exact_checks: false
   accept: always
   instruction: |-
     Rewrite this prompt so that an image model follows it more closely. Reply with the prompt alone.

@@ -2,4 +2,5 @@
 search:
   method: rewrite
   guard: false
+  exact_checks: false
   accept: always

@@ -3,7 +3,7 @@ WITH rewrites AS (
     SELECT key, regexp_extract_all(lower(prompt), '[\pL\pN]+') AS old,
         regexp_extract_all(lower(optimized_prompt), '[\pL\pN]+') AS new
     FROM results
-    WHERE status = 'improved'
+    WHERE status IN ('improved', 'rewritten')
 ),
 added AS (
     SELECT key, unnest(list_distinct([word FOR word IN new IF NOT list_contains(old, word)])) AS word

@@ -34,17 +34,16 @@ async def remember(search: Search, sampled: Sequence[int]) -> None:
 
 async def _summarize(search: Search, candidate: int) -> str:
     questions, failing = search.state.questions, search.failing(candidate)
-    if not failing:
+    if not (wrong := [questions[q].text for q in search.faults(candidate)]):
         return "Every question passes."
-    fixed = [questions[q].text for q in search.failing(ORIGINAL) if q not in failing]
-    wrong = [questions[q].text for q in failing]
+    fixed = [questions[q].text for q in search.faults(ORIGINAL) if q not in failing]
     try:
         return (await search.agents.ask(roles.SUMMARIZE, fixed=fixed, failing=wrong)).summary
     except PromptError:
         return f"Still failing: {' '.join(wrong)}"
 
 
-def recall(state: SearchState) -> list[Recollection]:
+def recall(state: SearchState, segment: int | None) -> list[Recollection]:
     """What the refiner is shown: the latest entries, and the best prompt's, weakest first."""
     entries = [
         entry
@@ -52,6 +51,7 @@ def recall(state: SearchState) -> list[Recollection]:
         if age < RECALLED or entry.candidate == state.best.id
     ]
     return [
-        Recollection(state.candidates[entry.candidate].text, entry.score, entry.summary)
+        Recollection(text, entry.score, entry.summary)
         for entry in sorted(entries, key=lambda entry: entry.score)
+        if (text := state.wording(state.candidates[entry.candidate], segment))
     ]

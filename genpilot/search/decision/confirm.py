@@ -12,15 +12,18 @@ from statistics import fmean, variance
 from scipy import stats
 
 from genpilot.configs.settings import SearchSettings
+from genpilot.ports import Untested
 from genpilot.records import ORIGINAL, Confirmation
 from genpilot.search.context import Search
-from genpilot.search.score import score
+from genpilot.search.scoring import score
 
 # Scores collapse when an object goes missing, and a few pairs may not show that yet. So the spread
 # is never taken to be smaller than this, and a small gain needs many pairs however steady it looks.
 LEAST_VARIANCE = 0.15**2
 # A judge's bias also gives small, steady gains. One below this counts only if it fixes a question.
 CLEAR_GAIN = 0.2
+# With a smaller share of its pairs scored, a test that does not pass has shown nothing.
+ENOUGH = 0.75
 
 
 def compare(
@@ -55,9 +58,9 @@ def compare(
     )
 
 
-async def confirm(search: Search, winner: int) -> Confirmation | None:
+async def confirm(search: Search, winner: int) -> Confirmation:
+    """Raises `Untested` if missing scores leave the question open."""
     state, options = search.state, search.options
-    outcome = None
     for pairs in options.looks:
         await score(search, [ORIGINAL, winner], pairs, "confirmation")
         before, after = (
@@ -67,12 +70,17 @@ async def confirm(search: Search, winner: int) -> Confirmation | None:
         outcome = compare(
             [s.value for s in before], [s.value for s in after], search.generator.seeded, options
         )
+        if not outcome:
+            continue
         withheld = [sum(s.missing == "filtered" for s in side) for side in (before, after)]
-        old, new = (state.failing(c, options.threshold, "confirmation") for c in (ORIGINAL, winner))
-        slight = outcome and outcome.gain < CLEAR_GAIN and set(old) <= set(new)
+        old, new = (search.failing(candidate, "confirmation") for candidate in (ORIGINAL, winner))
+        slight = outcome.gain < CLEAR_GAIN and set(old) <= set(new)
         # A rewrite that trips the safety checker more often is no better for its user.
-        if outcome and (slight or withheld[1] > withheld[0]):
+        if slight or withheld[1] > withheld[0]:
             outcome = outcome.model_copy(update={"passed": False})
-        if outcome and (outcome.passed or outcome.gain <= 0):
-            break
-    return outcome
+        if outcome.passed or outcome.gain <= 0:
+            return outcome
+    if outcome and (outcome.samples >= pairs * ENOUGH or withheld[1] > withheld[0]):
+        return outcome
+    missing = sorted({score.missing for score in [*before, *after] if score.missing})
+    raise Untested(f"Too few images could be scored to test a rewrite ({', '.join(missing)}).")

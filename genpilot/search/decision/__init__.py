@@ -1,0 +1,1 @@
+"""The policies: what to draw next, when to stop, and what to return."""

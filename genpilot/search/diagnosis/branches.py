@@ -1,0 +1,149 @@
+"""The two branches that find errors (equations 2 to 4), their mapping, and their integration.
+
+Only the judge's answers are needed to go on. A fault of any other agent costs its step alone.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from genpilot.agents import roles
+from genpilot.ports import Filtered, PromptError
+from genpilot.records import ORIGINAL, Error, Finding, Question
+from genpilot.search.context import Search, together
+from genpilot.search.scoring import score
+
+
+async def score_original(search: Search) -> None:
+    """Score its first images, and more if a safety checker withheld them all."""
+    for images in (search.options.diagnosis_images, search.options.seeds):
+        await score(search, [ORIGINAL], images)
+        if search.state.judged(ORIGINAL):
+            return
+    raise Filtered("A safety checker withheld every image of the original prompt.")
+
+
+async def diagnose(search: Search) -> None:
+    """Fill in the errors, and freeze the checklist with any question that the caption adds."""
+    state, listed = search.state, len(search.state.questions)
+    await score_original(search)
+    asked, captioned = await together([_question_branch(search), _caption_branch(search)])
+    places = {question.text: place for place, question in enumerate(state.questions)}
+    for finding in captioned:
+        if places.setdefault(finding.question.text, len(places)) == len(state.questions):
+            state.questions.append(finding.question)
+    await _settle(search)
+    state.findings = [*asked, *captioned]
+    faults = search.faults(ORIGINAL)
+    found = {(places[f.question.text], f.branch): f for f in state.findings}
+    # More images can bring out a fault that the first did not show.
+    for place in set(faults).difference(place for place, _ in found):
+        found[place, "questions"] = _unexplained(state.questions[place])
+    errors = await _integrate(search, [(p, f) for (p, _), f in found.items() if p in faults])
+    kept = sorted({*range(listed), *(error.question for error in errors)})
+    state.errors = [e.model_copy(update={"question": kept.index(e.question)}) for e in errors]
+    if len(kept) < len(state.questions):
+        state.questions = [state.questions[place] for place in kept]
+        state.scores = [
+            s.model_copy(update={"answers": tuple(s.answers[p] for p in kept), "value": None})
+            if s.answers
+            else s
+            for s in state.scores
+        ]
+        await score(search, [ORIGINAL], len(state.scores))
+
+
+async def _settle(search: Search) -> None:
+    """One miss may be bad luck or a fault that recurs; only more images can tell."""
+    state, options = search.state, search.options
+    await score(search, [ORIGINAL], len(state.scores))
+    doubt = any(min(image.answers) < options.threshold for image in state.judged(ORIGINAL))
+    if doubt and options.shared_seeds:
+        await score(search, [ORIGINAL], options.seeds)
+
+
+def _unexplained(question: Question) -> Finding:
+    return Finding(question=question, explanation=f"{question.text} No.", branch="questions")
+
+
+async def _question_branch(search: Search) -> list[Finding]:
+    async def explain(place: int) -> Finding:
+        question = search.state.questions[place]
+        worst = min(search.state.judged(ORIGINAL), key=lambda image: image.answers[place])
+        with suppress(PromptError):
+            picture = await search.picture(worst.image)
+            said = await search.agents.ask(roles.EXPLAIN, picture, question=question.text)
+            return Finding(question=question, explanation=said.strip(), branch="questions")
+        return _unexplained(question)
+
+    await _settle(search)
+    return await together(map(explain, sorted(search.faults(ORIGINAL))))
+
+
+async def _caption_branch(search: Search) -> list[Finding]:
+    state = search.state
+
+    async def finding(difference: roles.Difference) -> Finding:
+        question = Question(
+            text=difference.question,
+            kind=difference.kind,
+            span=difference.span,
+            segment=await _map(search, difference),
+        )
+        return Finding(question=question, explanation=difference.explanation, branch="caption")
+
+    with suppress(PromptError):
+        picture = await search.picture(state.judged(ORIGINAL)[0].image)
+        state.caption = (await search.agents.ask(roles.CAPTION, picture)).strip()
+        reply = await search.agents.ask(
+            roles.COMPARE, prompt=state.prompt, caption=state.caption, checklist=state.questions
+        )
+        # What the prompt never asked for must not steer the search.
+        prompt = state.prompt.lower()
+        quoted = (d for d in reply.differences if d.span.strip() and d.span.lower() in prompt)
+        return await together(map(finding, quoted))
+    return []
+
+
+async def _map(search: Search, difference: roles.Difference) -> int:
+    """Error mapping. The agent decides when the quoted words do not point to one segment."""
+    segments = search.state.segments
+    holders = [i for i, s in enumerate(segments) if difference.span.lower() in s.text.lower()]
+    if len(holders) == 1:
+        return holders[0]
+    reply = await search.agents.ask(
+        roles.MAP, segments=segments, explanation=difference.explanation
+    )
+    return min(reply.segment, len(segments)) - 1
+
+
+async def _integrate(search: Search, findings: Sequence[tuple[int, Finding]]) -> list[Error]:
+    """Equation 5: merge the findings, each with its question's place, into labelled errors."""
+    state = search.state
+    labels = [
+        roles.Label(explanation=f.explanation, pattern="other", same_as=0) for _, f in findings
+    ]
+    if findings:
+        with suppress(PromptError):
+            reply = await search.agents.ask(
+                roles.integrate(len(findings)),
+                await search.picture(state.worst(ORIGINAL).image),
+                prompt=state.prompt,
+                findings=[finding for _, finding in findings],
+                patterns=roles.PATTERNS,
+            )
+            labels = reply.errors
+    errors: dict[int, Error] = {}
+    for (place, finding), label in zip(findings, labels, strict=True):
+        if finding.branch == "caption" and place not in errors:
+            twin = findings[label.same_as - 1][0] if 0 < label.same_as <= len(findings) else place
+            place = twin if twin in errors else place
+        if place not in errors:
+            errors[place] = Error(
+                question=place,
+                pattern=label.pattern if label.pattern in roles.PATTERNS else "other",
+                explanation=label.explanation,
+                branch=finding.branch,
+            )
+        elif errors[place].branch != finding.branch:
+            errors[place] = errors[place].model_copy(update={"branch": "both"})
+    return list(errors.values())

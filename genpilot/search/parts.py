@@ -1,0 +1,67 @@
+"""The five parts of the search. The settings choose each here, once."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from genpilot.agents.rendering import check_templates
+from genpilot.configs.settings import Settings
+from genpilot.ports import JudgeModel, UsageError
+from genpilot.search.context import Search
+from genpilot.search.decision.acceptance import Always, Confirmed, Higher
+from genpilot.search.decision.best_of_n import BestOfN
+from genpilot.search.decision.paper import Paper
+from genpilot.search.decision.policy import Policy
+from genpilot.search.decision.race import Race
+from genpilot.search.decision.rewrite import Rewrite
+from genpilot.search.diagnosis.checklist import write_checklist
+from genpilot.search.judge import Judge, RatingJudge
+from genpilot.search.proposal import guard
+from genpilot.search.proposal.entry import Proposer
+from genpilot.search.proposal.merging import agent_merge, spliced
+from genpilot.search.proposal.refiner import Refiner
+from genpilot.search.proposal.rewriters import earlier_first, instructed, rewrite_blind
+from genpilot.search.proposal.tactics import tactics_of
+
+ACCEPTANCES = {"confirmed": Confirmed, "higher": Higher, "always": Always}
+JUDGES = {"questions": Judge, "rating": RatingJudge}
+MERGES = {"splice": spliced, "agent": agent_merge}
+
+
+@dataclass(frozen=True)
+class Parts:
+    checklist: Callable[[Search], Awaitable[None]]
+    judge: Judge
+    proposer: Proposer
+    guard: guard.Guard
+    policy: Policy
+
+
+def choose_parts(settings: Settings, own_judge: JudgeModel | None = None) -> Parts:
+    options = settings.search
+    acceptance = ACCEPTANCES[options.accept](options)
+    proposer = earlier_first(Refiner(tactics_of(options), MERGES[options.merge]))
+    policy: Policy
+    match options.method:
+        case "genpilot":
+            policy = (Race if options.race else Paper)(options, acceptance)
+        case "best-of-n":
+            policy = BestOfN(options, Higher(options))
+        case "rewrite":
+            policy = Rewrite(options, acceptance)
+            proposer = instructed if options.instruction else rewrite_blind
+    checks = [guard.exact_checks] * options.exact_checks + [guard.meaning] * options.guard
+    judge = JUDGES[options.scorer](own_judge)
+    return Parts(write_checklist, judge, proposer, guard.Guard(checks), policy)
+
+
+def check_search(settings: Settings) -> None:
+    """Raise `UsageError`, before any work, for settings that the parts cannot work with."""
+    options, parts = settings.search, choose_parts(settings)
+    if options.instruction and parts.proposer is not instructed:
+        raise UsageError("search.instruction is only for the method rewrite.")
+    if options.max_images and options.max_images < parts.policy.least_images:
+        raise UsageError(
+            f"search.max_images must be at least {parts.policy.least_images} with these seeds and "
+            "looks. Raise it, or lower search.seeds or search.looks."
+        )
+    check_templates(settings)

@@ -1,0 +1,1 @@
+"""Where candidates come from, and the guard that they must pass before they are drawn."""

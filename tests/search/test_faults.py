@@ -1,0 +1,129 @@
+"""A model's fault costs as little as it can, and never passes for a result."""
+
+import pytest
+
+from benchmarks.scripted import FIX, Script, painted
+from genpilot.ports import Filtered, Malformed, PromptError, Sample, Untested
+from genpilot.search.seeds import RANGE
+from tests.support import FAULTY, GOOD, TWO_FAULTS, by_length, returned, search
+
+
+class Broken(Script):
+    """It talks nonsense, or with `refusing` declines, when `hits` a request."""
+
+    def __init__(self, hits, refusing=False, **options):
+        super().__init__(**options)
+        self.hits, self.refusing = hits, refusing
+
+    def sample(self, request, index):
+        if not self.hits(request):
+            return super().sample(request, index)
+        if self.refusing:
+            raise PromptError("The model refused.")
+        return Sample("", first_token=(("Hmm", -0.01), ("Yes", -9.0)))
+
+
+class Censored(Script):
+    def __init__(self, blocks, fault=Filtered):
+        super().__init__()
+        self.blocks, self.fault = blocks, fault
+
+    async def draw(self, text, seed):
+        if self.blocks(text, seed):
+            raise self.fault
+        return await super().draw(text, seed)
+
+
+def judging(about):
+    return lambda request: request.role == "answer" and about(*painted(request.picture))
+
+
+@pytest.mark.parametrize("refusing", [False, True])
+@pytest.mark.parametrize("role", ["caption", "compare", "explain", "integrate", "summarize"])
+def test_a_fault_in_work_that_the_search_can_do_without_does_not_fail_the_prompt(role, refusing):
+    script = Broken(lambda r: r.role == role, refusing, p_yes=by_length([0.1, 0.4, 0.95]))
+    state = search(FAULTY, script)
+    assert any(request.role == role for request in script.requests)
+    assert (state.result.status, len(state.errors), bool(state.memory)) == ("improved", 1, True)
+
+
+def test_a_tactic_that_fails_leaves_the_others():
+    state = search(TWO_FAULTS, Broken(lambda request: "Tactic, own sentence" in request.turns[-1]))
+    assert state.result.status == "improved"
+
+
+@pytest.mark.parametrize("refusing", [False, True])
+@pytest.mark.parametrize("role", ["refine", "guard"])
+def test_after_a_late_fault_the_leader_so_far_is_still_weighed(role, refusing):
+    def late(request):
+        return request.role == role and any(r.role == "summarize" for r in script.requests)
+
+    script = Broken(late, refusing, p_yes=by_length([0.1, 0.5, 0.95]))
+    result = search(FAULTY, script).result
+    assert (result.status, result.stop_reason, result.score_after) == ("improved", "fault", 0.5)
+
+
+@pytest.mark.parametrize("role", ["refine", "guard"])
+def test_a_prompt_fails_if_no_rewrite_could_be_tried(role):
+    with pytest.raises(Malformed):
+        search(FAULTY, Broken(lambda request: request.role == role))
+
+
+@pytest.mark.parametrize("about", [lambda *_: True, lambda text, _: text != FAULTY])
+def test_a_prompt_fails_if_nothing_can_be_judged(about):
+    with pytest.raises(Malformed):
+        search(FAULTY, Broken(judging(about)))
+
+
+def test_a_malformed_answer_leaves_a_null_score():
+    state = search(FAULTY, Broken(judging(lambda text, _: text != FAULTY and FIX not in text)))
+    missing = {(s.missing, s.value, s.answers) for s in state.scores if s.missing}
+    assert (missing, state.result.status) == ({("malformed", None, ())}, "improved")
+
+
+def test_a_text_that_the_generator_refuses_leaves_the_others():
+    state = search(
+        FAULTY, Censored(lambda text, _: text != FAULTY and FIX not in text, PromptError)
+    )
+    assert "refused" in {score.missing for score in state.scores}
+    assert FIX in returned(state)
+
+
+def in_confirmation(text, seed):
+    return text != FAULTY and seed >= RANGE
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        Broken(judging(in_confirmation)),
+        Broken(judging(in_confirmation), refusing=True),
+        Broken(
+            judging(lambda text, seed: seed >= RANGE and seed % 4), p_yes=by_length([0.1, 0.3, 0.1])
+        ),
+        Censored(in_confirmation, PromptError),
+        Censored(in_confirmation),
+    ],
+)
+def test_a_winner_that_could_not_be_tested_is_a_failure(script):
+    with pytest.raises(Untested):
+        search(FAULTY, script)
+
+
+def test_a_filtered_image_is_recorded_and_not_scored():
+    state = search(GOOD, Censored(lambda text, seed: seed % 2))
+    assert {(s.missing, s.value is None) for s in state.scores} == {
+        ("filtered", True),
+        (None, False),
+    }
+    assert state.result.score_before > 0.9
+
+
+def test_a_rewrite_that_trips_the_safety_checker_is_not_accepted():
+    script = Censored(lambda text, seed: in_confirmation(text, seed) and seed % 4 == 0)
+    assert search(FAULTY, script).result.status == "no_gain"
+
+
+def test_a_prompt_fails_if_all_its_images_are_filtered():
+    with pytest.raises(Filtered):
+        search(GOOD, Censored(lambda text, seed: True))
