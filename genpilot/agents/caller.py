@@ -19,6 +19,7 @@ from genpilot.records import Seat, Source, Usage
 Value = TypeVar("Value")
 
 ATTEMPTS = 3
+REMINDER = "\nSay only yes or no."
 
 
 class Verdict(NamedTuple):
@@ -46,7 +47,7 @@ class Agents:
     async def yes_or_no(self, role: Role[str], picture: Picture | None, **values: Any) -> Verdict:
         role, logprobs = role.under(self._settings), self._settings.seat(role.seat).logprobs
         request = replace(self._request(role, picture, values), logprobs=logprobs)
-        return (await self._insist(role, request, _verdict))[0]
+        return (await self._insist(role, request, _verdict, REMINDER))[0]
 
     def _request(self, role: Role[Any], picture: Picture | None, values: Any) -> ChatRequest:
         return ChatRequest(
@@ -59,7 +60,11 @@ class Agents:
         )
 
     async def _insist(
-        self, role: Role[Any], request: ChatRequest, read: Callable[[Sample], Value]
+        self,
+        role: Role[Any],
+        request: ChatRequest,
+        read: Callable[[Sample], Value],
+        reminder: str = "",
     ) -> list[Value]:
         """Ask again for the samples that were cut off, or for all if none was usable."""
         values: list[Value] = []
@@ -85,6 +90,7 @@ class Agents:
             # The same request would get the same reply, here and in the next run.
             request = replace(
                 request,
+                turns=(*request.turns[:-1], request.turns[-1] + reminder),
                 samples=cut_off if values else request.samples,
                 temperature=max(request.temperature, 0.5),
                 seed=None,

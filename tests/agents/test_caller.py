@@ -42,6 +42,12 @@ def test_an_answer_in_words_must_be_yes_or_no():
     assert p_yes(Sample("Nothing"), Sample("**No**, it is not")) == (0, "words")
 
 
+def test_a_judge_that_says_something_else_is_reminded():
+    model = Replying(Sample("Three"), Sample("Yes"))
+    asyncio.run(model.agents.yes_or_no(roles.ANSWER, None, question="Is it?"))
+    assert [r.turns[-1].endswith("Say only yes or no.") for r in model.requests] == [False, True]
+
+
 def test_a_malformed_reply_is_retried_with_new_sampling_and_its_cost_is_counted():
     model = Replying(Sample('{"segment": '), Sample('{"segment": 0}'), Sample('{"segment": 2}'))
     reply = asyncio.run(model.agents.ask(roles.MAP, segments=[], explanation="x"))

@@ -17,7 +17,11 @@ class Labelling(Script):
     def say(self, request, turn, random):
         if request.role != "integrate":
             return super().say(request, turn, random)
-        patterns = ["color" if "horse" in line else "omission" for line in turn.splitlines() if " No, by the " in line]
+        patterns = [
+            "color" if "horse" in line else "omission"
+            for line in turn.splitlines()
+            if " No, by the " in line
+        ]
         return {"errors": [{"explanation": "x", "pattern": p, "same_as": 0} for p in patterns]}
 
 

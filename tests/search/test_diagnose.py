@@ -1,5 +1,6 @@
 from benchmarks.scripted import Script
 from genpilot.agents.roles import PATTERNS
+from genpilot.ports import Sample
 from tests.support import FAULTY, GOOD, requests_of, search
 
 
@@ -67,6 +68,16 @@ def test_a_difference_that_the_checklist_covers_costs_no_second_question():
     state = search(GOOD, script)
     assert ([error.branch for error in state.errors], len(state.questions)) == (["both"], 1)
     assert len(requests_of(script, "answer")) == len(script.drawn)
+
+
+def test_a_question_from_the_caption_that_the_judge_cannot_answer_costs_nothing_else():
+    class Stumped(Observant):
+        def sample(self, request, index):
+            stumped = request.role == "answer" and self.asks in request.turns[-1]
+            return Sample("Three") if stumped else super().sample(request, index)
+
+    state = search(f"{FAULTY} {GOOD}", Stumped())
+    assert (state.result.status, len(state.questions), len(state.judged(0))) == ("improved", 2, 4)
 
 
 def test_there_are_35_patterns_and_other():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import guard as benchmark
-from benchmarks.scripted import FIX, Script, field_of
+from benchmarks.scripted import FIX, Script
 from genpilot.ports import Sample
 from genpilot.search.proposal.exact import changes, fixed_text
 from tests.support import FAULTY, GOOD, requests_of, returned, search
@@ -107,13 +107,8 @@ def test_the_refiner_is_told_all_that_the_exact_checks_demand():
 
 
 class Strict(Script):
-    """Its guard refuses every text that `objects` to."""
-
-    def objects(self, text):
-        return True
-
     def sample(self, request, index):
-        if request.role == "guard" and self.objects(field_of(request.turns[-1], "Rewrite")):
+        if request.role == "guard":
             return Sample("No")
         return super().sample(request, index)
 
@@ -123,7 +118,7 @@ def test_a_refused_text_is_stored_with_the_agents_reason_and_never_drawn():
     state = search(FAULTY, script)
     assert {c.rejection for c in state.candidates[1:]} == {"meaning: It asks for something else."}
     assert ({text for text, _ in script.drawn}, state.result.status) == ({FAULTY}, "no_gain")
-    assert "Is the kite visible?" in requests_of(script, "guard")[0].turns[-1]
+    assert "Is the kite visible?" in requests_of(script, "guard")[0].turns[0]
 
 
 def test_the_refiner_is_told_why_its_texts_were_refused_and_tries_again():

@@ -27,11 +27,8 @@ async def diagnose(search: Search) -> None:
     state, listed = search.state, len(search.state.questions)
     await score_original(search)
     asked, captioned = await together([_question_branch(search), _caption_branch(search)])
+    captioned = await _ask_about(search, captioned)
     places = {question.text: place for place, question in enumerate(state.questions)}
-    for finding in captioned:
-        if places.setdefault(finding.question.text, len(places)) == len(state.questions):
-            state.questions.append(finding.question)
-    await _settle(search)
     state.findings = [*asked, *captioned]
     faults = search.faults(ORIGINAL)
     found = {(places[f.question.text], f.branch): f for f in state.findings}
@@ -50,6 +47,20 @@ async def diagnose(search: Search) -> None:
             for s in state.scores
         ]
         await score(search, [ORIGINAL], len(state.scores))
+
+
+async def _ask_about(search: Search, findings: list[Finding]) -> list[Finding]:
+    """Put the findings' new questions to the judge. If it cannot answer, none of them counts."""
+    state = search.state
+    before, known = (state.questions, state.scores), {q.text for q in state.questions}
+    new = {f.question.text: f.question for f in findings if f.question.text not in known}
+    state.questions = [*state.questions, *new.values()]
+    try:
+        await _settle(search)
+    except PromptError:
+        state.questions, state.scores = before
+        return []
+    return findings
 
 
 async def _settle(search: Search) -> None:
