@@ -23,7 +23,7 @@ from genpilot.configs.load import load_settings, parse_values
 from genpilot.configs.settings import MAX_PROMPT_LENGTH, SEATS, Settings
 from genpilot.models.loading import open_named
 from genpilot.pipeline.single import MemoryJournal
-from genpilot.ports import Models, PromptError
+from genpilot.ports import ChatModel, ChatReply, ChatRequest, Models, PromptError
 from genpilot.records import SearchState, key_of
 from genpilot.search.context import Search, together
 from genpilot.search.parts import choose_parts
@@ -39,6 +39,16 @@ class Case:
     rewrite: str
     faithful: bool
     exact: bool
+
+
+@dataclass(frozen=True)
+class Terse:
+    """The agent, spared from wording its objections: they change no verdict, and take long."""
+
+    agent: ChatModel
+
+    async def complete(self, request: ChatRequest) -> ChatReply:
+        return await (Script() if request.role == "object" else self.agent).complete(request)
 
 
 def read_cases(path: Path, half: str) -> list[Case]:
@@ -78,7 +88,7 @@ async def refusals(cases: Sequence[Case], settings: Settings, work: Path) -> dic
     async with AsyncExitStack() as stack:
         if settings.search.guard:
             opened = await stack.enter_async_context(open_named(settings, ["agent"]))
-            real = Models(generator, dict.fromkeys(SEATS, opened["agent"]))
+            real = Models(generator, dict.fromkeys(SEATS, Terse(opened["agent"])))
             models = Recording(real, settings, work / "replies.sqlite").models()
         await together(map(judge, dict.fromkeys(case.prompt for case in cases)))
     return found

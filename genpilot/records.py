@@ -272,7 +272,7 @@ class SearchState(Work):
             for place, p_yes in enumerate(score.answers):
                 if not (moot := lost.intersection(self.questions[place].parents)):
                     counted[place].append(p_yes)
-                if moot or p_yes < threshold:
+                if moot or p_yes < min(threshold, 0.5):
                     lost.add(place)
         means = sorted((fmean(column), place) for place, column in enumerate(counted) if column)
         return [place for p_yes, place in means if p_yes < threshold]

@@ -73,7 +73,7 @@ def run(
 
 
 def _show_estimate(estimate: "Estimate") -> None:
-    tokens = "no budget" if estimate.tokens is None else f"budgeted at {estimate.tokens:,}"
+    tokens = "no budget" if estimate.tokens is None else f"budgeted at {estimate.tokens:,} uncached"
     console.print(f"Prompts to optimize: {estimate.prompts:,}")
     console.print(f"Images: at most {estimate.images:,}")
     console.print(f"Tokens: {tokens}")

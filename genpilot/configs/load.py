@@ -60,6 +60,9 @@ def load_settings(
         *parents, leaf = key.split(".")
         layer = reduce(lambda inner, name: {name: inner}, reversed(parents), {leaf: value})
         tree = _merge(tree, _resolved(layer))
+    for name in SECTIONS:
+        if isinstance(section := tree.get(name), dict) and section.get("factory"):
+            tree[name] = {"model": section["factory"]} | section
     for name, preset in DEFAULT_MODELS.items():
         # One model's steps, size or dtype would be wrong for another.
         default, section = _apply({}, preset), tree.get(name) or {}
@@ -107,14 +110,8 @@ def _apply(tree: Layer, config: str) -> Layer:
 
 
 def _resolved(layer: Layer) -> Layer:
-    """The layer with its templates' text, so that it reaches workers and a folder is tied to it.
-
-    A factory's name stands for its model, unless one is given beside it.
-    """
+    """The layer with its templates' text, so that it reaches workers and ties a folder."""
     layer = deepcopy(layer)
-    for section in filter(None, map(layer.get, SECTIONS)):
-        if isinstance(section, dict) and section.get("factory"):
-            section.setdefault("model", section["factory"])
     roles = layer.get("roles")
     for name, role in roles.items() if isinstance(roles, dict) else ():
         if isinstance(role, dict) and (path := role.get("template")):

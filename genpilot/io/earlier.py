@@ -1,8 +1,9 @@
-"""`_earlier/`: a copy of what `run --from` found in an older folder, filed by the key's start."""
+"""`_earlier/`: what a prompt's search starts with, from an older folder or a failed attempt."""
 
 import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any
 
@@ -15,11 +16,12 @@ from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES, Row
 from genpilot.ports import UsageError
-from genpilot.records import ORIGINAL, Earlier, Kind, Question
+from genpilot.records import ORIGINAL, Earlier, Kind, Question, SearchState
 
 EARLIER = "_earlier"
 ORIGIN = f"{EARLIER}/origin"  # Written last, with the older folder's URL.
-PREFIX = 3  # Hex digits: a million prompts make files of about 250.
+FAILED = f"{EARLIER}/failed"
+PREFIX = 3  # An older folder's prompts are filed by so many hex digits: about 250 in a million.
 WRITERS = 16
 FOUND = pa.schema({"key": pa.string(), "rank": pa.int64(), "earlier": pa.string()})
 # Format 1 knew only the aspect of a question.
@@ -27,11 +29,20 @@ KINDS: dict[str, Kind] = {"attribute": "attribute", "relation": "relation", "bac
 
 
 def earlier_of(folder: Folder, key: str) -> Earlier | None:
+    with suppress(FileNotFoundError):
+        return Earlier.model_validate_json(folder.read(f"{FAILED}/{key}.json"))
     try:
         found = json.loads(folder.read(f"{EARLIER}/{key[:PREFIX]}.json")).get(key)
     except FileNotFoundError:
         return None
     return Earlier.model_validate_json(found) if found else None
+
+
+def keep_leader(folder: Folder, state: SearchState) -> None:
+    """Of a prompt that failed with a rewrite in the lead, so that the next try starts from it."""
+    if state.leaders and state.best.id != ORIGINAL:
+        earlier = _earlier(state.model_dump(), state.best.text)
+        folder.replace(f"{FAILED}/{state.key}.json", earlier.encode())
 
 
 def check_origin(folder: Folder, old: Folder) -> bool:
@@ -63,17 +74,19 @@ def copy_earlier(folder: Folder, old: Folder) -> None:
 
 
 def _found(old: Folder) -> Iterator[list[Row]]:
-    """What it took from a folder before it, its journal, and its results. A higher rank wins."""
+    """What it started with itself, its journal, and its results. A higher rank wins."""
     for prefix in old.names(EARLIER, ".json"):
         stored = json.loads(old.read(f"{EARLIER}/{prefix}.json"))
         yield [{"key": key, "rank": 0, "earlier": earlier} for key, earlier in stored.items()]
+    for key in old.names(FAILED, ".json"):
+        yield [{"key": key, "rank": 1, "earlier": old.read(f"{FAILED}/{key}.json").decode()}]
     for shard in old.names(JOURNAL):
         keys = old.names(f"{JOURNAL}/{shard}")
         states = {
             key: json.loads(PromptJournal(old, shard, key).latest()[0] or "{}") for key in keys
         }
         yield [
-            _row(key, 1, state, state["candidates"][state["leaders"][-1]]["text"])
+            _row(key, 2, state, state["candidates"][state["leaders"][-1]]["text"])
             for key, state in states.items()
             if state.get("leaders")
         ]
@@ -81,7 +94,7 @@ def _found(old: Folder) -> Iterator[list[Row]]:
         results = _rows(old, "results", shard, "key", "leaders", "segments", "questions", "keep")
         candidates = _rows(old, "candidates", shard, "key", "candidate", "text")
         texts = {(row["key"], row["candidate"]): row["text"] for row in candidates}
-        yield [_row(row["key"], 2, row, texts[row["key"], row["leaders"][-1]]) for row in results]
+        yield [_row(row["key"], 3, row, texts[row["key"], row["leaders"][-1]]) for row in results]
 
 
 def _rows(old: Folder, table: str, shard: str, *columns: str) -> list[Row]:
@@ -90,6 +103,10 @@ def _rows(old: Folder, table: str, shard: str, *columns: str) -> list[Row]:
 
 
 def _row(key: str, rank: int, known: Row, leader: str) -> Row:
+    return {"key": key, "rank": rank, "earlier": _earlier(known, leader)}
+
+
+def _earlier(known: Row, leader: str) -> str:
     """The best rewrite is worth a try, accepted or not. The user's own questions stay out."""
 
     def question(stored: dict[str, Any]) -> Question:
@@ -107,4 +124,4 @@ def _row(key: str, rank: int, known: Row, leader: str) -> Row:
         keep=known.get("keep"),
         rewrite=None if known["leaders"][-1] == ORIGINAL else leader,
     )
-    return {"key": key, "rank": rank, "earlier": earlier.model_dump_json()}
+    return earlier.model_dump_json()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from genpilot.configs.settings import Settings
-from genpilot.io.earlier import earlier_of
+from genpilot.io.earlier import earlier_of, keep_leader
 from genpilot.io.evaluations import EVALUATION_TABLES
 from genpilot.io.manifest import Manifest
 from genpilot.io.storage import Folder
@@ -39,6 +39,10 @@ class Job:
         """The state of a prompt on which no work is stored."""
         return SearchState(prompt=prompt, earlier=earlier_of(folder, key_of(prompt)))
 
+    def salvage(self, folder: Folder, state: Any) -> None:
+        """Keep what the next try at a failed prompt can use."""
+        keep_leader(folder, state)
+
     async def work(self, state: Any, models: Models, journal: Journal) -> None:
         """Carry one prompt's state to its end, saving it as it goes."""
         await optimize(state, self.settings, models, journal)
@@ -50,6 +54,9 @@ class EvaluationJob(Job):
 
     def begin(self, folder: Folder, prompt: str) -> Work:
         return EvaluationState(prompt=prompt)
+
+    def salvage(self, folder: Folder, state: Any) -> None:
+        """An evaluation finds nothing that a second try could start from."""
 
     async def work(self, state: Any, models: Models, journal: Journal) -> None:
         await evaluate(state, self.settings, models, journal)

@@ -110,6 +110,7 @@ class Runtime:
             await self._job.work(state, await self._models(), journal)
         except PromptError as error:
             state.failure = Failure(kind=error.kind, message=str(error))
+            await asyncio.to_thread(self._job.salvage, self._folder, state)
         await asyncio.to_thread(journal.finish, state)
         return Work(prompt=prompt, usage=state.usage, failure=state.failure)
 

@@ -1,5 +1,4 @@
 import re
-
 from typing import get_args
 
 import pytest

@@ -8,6 +8,7 @@ import json
 import os
 import signal
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -34,7 +35,15 @@ SMALL = {
     "agent.server_command": [str(ROOT / "scripts/vllm_cpu.sh")],
     "agent.server_args": ARGUMENTS.split(),
     "agent.retries": 0,
+    "roles.question": {"reply_tokens": 300, "max_items": 3},
+    "roles.rewrite.reply_tokens": 60,
+    "roles.integrate.reply_tokens": 100,
 }
+QUOTING = """Copy: "a sign that says \\"Open\\""
+---
+{"text": "a sign that says \\"Open\\""}
+---
+Copy: {{ prompt | quote }}"""
 
 
 async def contract(chat, stranger):
@@ -46,8 +55,10 @@ async def contract(chat, stranger):
     assert (red.source, red.p_yes > 0.5, red.p_yes > cat.p_yes) == ("logprobs", True, True)
     assert usage["answer"].cached_tokens >= 64
 
-    checks = await agents.ask(roles.QUESTION, prompt="two red kites", segment="two red kites")
-    assert checks.questions[0].question.endswith("?")
+    read = await agents.ask(roles.QUESTION, text='a red kite that says "Up"', before="")
+    assert read.requirements[0].question.endswith("?")
+    quoting = replace(roles.REWRITE, template=QUOTING)
+    assert '"' in (await agents.ask(quoting, prompt='a mug that says "Tea"')).text
     labels = await agents.ask(
         roles.integrate(2), PICTURE, prompt="x", findings=[], patterns=roles.PATTERNS
     )
@@ -57,8 +68,9 @@ async def contract(chat, stranger):
         roles.Decomposition,
         roles.Differences,
         roles.Place,
-        roles.Rewrite,
-        roles.Summary,
+        roles.Wording,
+        roles.Objection,
+        roles.Lesson,
     ):
         request = ChatRequest("any", ("A kite.",), 2, schema=reply.model_json_schema())
         assert (await chat.complete(request)).samples[0].text.lstrip().startswith("{")

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from benchmarks.scripted import FIX, Script, faithful
-from genpilot import JobError, UsageError
+from genpilot import JobError, PromptError, UsageError
+from genpilot.search.seeds import RANGE
 from tests.support import (
     FAULTY,
     GOOD,
@@ -77,6 +78,20 @@ def test_the_leader_of_a_search_that_was_stopped_is_carried(folders):
         rows(b / "out", "candidates")[1]["text"]
         == leader["candidates"][leader["leaders"][1]]["text"]
     )
+
+
+def test_a_winner_that_could_not_be_tested_is_where_the_next_try_starts(folders):
+    class Tiring(Script):
+        async def draw(self, text, seed):
+            if text != FAULTY and seed >= RANGE:
+                raise PromptError("Not now.")
+            return await super().draw(text, seed)
+
+    a, b, _ = folders
+    assert [failures.kind for failures in run(a, [FAULTY], Tiring()).failures] == ["untested"]
+    for folder, origin in ((b, a / "out"), (a, None)):
+        assert run(folder, [FAULTY], script := Script(), start_from=origin).rows == {"improved": 1}
+        assert not {"question", "refine"} & {request.role for request in script.requests}
 
 
 def test_the_copy_outlives_the_old_folder_and_passes_on_what_was_not_reached(folders):

@@ -118,6 +118,12 @@ def test_a_generators_faults_are_named(function, fault, message):
         call(OwnGenerator, function, "a kite", 0)
 
 
+def test_a_label_outlives_naming_the_factory_again():
+    assert load_settings(values={"judge.factory": "a:b"}).judge.model == "a:b"
+    first = load_settings(values={"judge.model": "v2", "judge.factory": "a:b"})
+    assert load_settings(values={"judge.factory": "a:b"}, base=first.identity()).judge.model == "v2"
+
+
 def test_the_manuals_judge_works():
     code = re.search(
         r"```python\n(# backdrop.py.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL

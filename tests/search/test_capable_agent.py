@@ -22,7 +22,9 @@ class Replaying(Script):
         turn = request.turns[-1]
         if request.role == "answer":
             original = painted(request.picture)[0] == self.case["prompt"]
-            return Sample("No" if original and turn.startswith(tuple(self.case["fails"])) else "Yes")
+            return Sample(
+                "No" if original and turn.startswith(tuple(self.case["fails"])) else "Yes"
+            )
         if request.role == "guard":
             return Sample("Yes")
         (said,) = (

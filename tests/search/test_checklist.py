@@ -44,6 +44,31 @@ def test_a_question_whose_parent_fails_is_no_second_fault():
     assert ("Is there a kite?" in failed, "Is the kite tricky?" in failed) == (True, False)
 
 
+def test_a_parent_that_is_only_in_doubt_hides_no_fault():
+    def judge(text, seed, question):
+        return 0.95 if seed % 2 else 0.01 if "tricky?" in question else 0.65
+
+    assert "Is the kite tricky?" in faults(search(FAULTY, Reading(*KITE, p_yes=judge)))
+
+
+def test_what_the_caption_says_of_a_missing_object_is_no_second_fault():
+    class Captioning(Reading):
+        def say(self, request, turn, random):
+            found = {
+                "span": "kite flies",
+                "explanation": "No.",
+                "kind": "attribute",
+                "question": "Flying?",
+            }
+            return (
+                {"differences": [found]}
+                if request.role == "compare"
+                else super().say(request, turn, random)
+            )
+
+    assert faults(search(FAULTY, Captioning(*KITE, p_yes=lambda *_: 0.1))) == ["Is there a kite?"]
+
+
 def test_a_question_counts_on_the_images_that_have_its_parent():
     def judge(child):
         return lambda text, seed, q: 0.02 if seed % 4 == 0 else child if "tricky?" in q else 0.99
@@ -118,6 +143,19 @@ def test_segments_cover_the_prompt_whatever_the_agent_says(openings):
 )
 def test_sentences_are_found_in_any_script(sentences):
     assert [s.text for s in segments_of("".join(sentences), [])] == list(map(str.strip, sentences))
+
+
+def test_no_cut_falls_inside_lettering():
+    sign = 'A sign beside the old door says "We are open every day of the week. Come in, and stay a while"'
+    prompt = f"{sign} in gold. {GOOD}"
+    assert [segment.text for segment in segments_of(prompt, [])] == [f"{sign} in gold.", GOOD]
+    assert any(sign[32:] in passage.text for passage in passages_of(prompt, 80))
+
+
+def test_a_segment_that_stops_in_mid_sentence_gains_no_full_stop():
+    prompt = f"{FAULTY[:-1]} and a calm lake lies below the snowy mountains."
+    segments = segments_of(prompt, ["A tricky", "and a calm"])
+    assert splice(prompt, segments, ["A kite.", "and a lake"]) == "A kite and a lake."
 
 
 @given(TEXTS, st.lists(st.text("ab ")))

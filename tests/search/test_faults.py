@@ -75,6 +75,11 @@ def test_a_prompt_fails_if_nothing_can_be_judged(about):
         search(FAULTY, Broken(judging(about)))
 
 
+def test_rewrites_that_could_not_be_scored_are_named_in_the_reason():
+    result = search(FAULTY, Broken(judging(lambda text, _: FIX in text))).result
+    assert "more could be scored" in result.reason
+
+
 def test_a_malformed_answer_leaves_a_null_score():
     state = search(FAULTY, Broken(judging(lambda text, _: text != FAULTY and FIX not in text)))
     missing = {(s.missing, s.value, s.answers) for s in state.scores if s.missing}

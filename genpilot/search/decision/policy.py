@@ -48,13 +48,15 @@ class Policy(ABC):
         usage, cost, options = search.state.usage, search.state.cost, self.options
         left = options.max_images - cost.images if options.max_images else sys.maxsize
         if options.max_tokens:
-            judging = sum(usage[role].tokens for role in ("answer", "rate") if role in usage)
-            left = min(left, (options.max_tokens - cost.tokens) * cost.images // max(judging, 1))
+            # Each question repeats its image, which a server that caches it reads only once.
+            spent = {role: used.tokens - used.cached_tokens for role, used in usage.items()}
+            judging = max(1, spent.get("answer", 0) + spent.get("rate", 0))
+            left = min(left, (options.max_tokens - sum(spent.values())) * cost.images // judging)
         return max(0, left - self.acceptance.reserve)
 
     async def decide(self, search: Search, reason: StopReason) -> Result:
         state = search.state
-        ruling = Ruling("no_gain", _why_none(search))
+        ruling = Ruling("no_gain", _why_none(search, reason))
         if state.best.id != ORIGINAL:
             ruling = await self.acceptance.rule(search, state.best.id)
         if not ruling.accepted and not search.faults(ORIGINAL):
@@ -79,11 +81,16 @@ class Policy(ABC):
         )
 
 
-def _why_none(search: Search) -> str:
+def _why_none(search: Search, reason: StopReason) -> str:
     rewrites = search.state.candidates[1:]
     drawn = sum(bool(search.state.judged(candidate.id)) for candidate in rewrites)
     refused = sum(bool(candidate.rejection) for candidate in rewrites)
-    return f"No rewrite came out ahead: {drawn} scored, and {refused} refused by the guard."
+    lost = len(rewrites) - drawn - refused
+    return (
+        f"No rewrite came out ahead: {drawn} scored, and {refused} refused by the guard."
+        + f" No image of {lost} more could be scored." * bool(lost)
+        + " The budget ended the search." * (reason == "budget")
+    )
 
 
 def _showcase(search: Search, returned: int) -> tuple[Score, Score | None]:

@@ -99,6 +99,11 @@ async def _caption_branch(search: Search) -> list[Finding]:
             kind=difference.kind,
             span=difference.span,
             segment=await _map(search, difference),
+            parents=tuple(
+                place
+                for place, known in enumerate(state.questions)
+                if known.kind == "object" and _overlap(known.span, difference.span)
+            ),
         )
         return Finding(question=question, explanation=difference.explanation, branch="caption")
 
@@ -113,6 +118,10 @@ async def _caption_branch(search: Search) -> list[Finding]:
         quoted = (d for d in reply.differences if d.span.strip() and d.span.lower() in prompt)
         return await together(map(finding, quoted))
     return []
+
+
+def _overlap(one: str | None, other: str) -> bool:
+    return bool(one and (one.lower() in other.lower() or other.lower() in one.lower()))
 
 
 async def _map(search: Search, difference: roles.Difference) -> int:

@@ -8,6 +8,7 @@ from itertools import pairwise
 import regex
 
 from genpilot.records import Segment
+from genpilot.search.proposal.exact import quoted_places
 
 # Scripts that use no spaces have marks of their own, which need none after them.
 SENTENCE_END = regex.compile(r"(?<=\p{STerm})(?:\s++|(?<![.!?]))(?=[^\p{P}\s])|\n(?=\S)")
@@ -21,8 +22,8 @@ SHORTEST = 40
 def segments_of(prompt: str, openings: Sequence[str]) -> list[Segment]:
     """Segments that cover all of the prompt. Unless the openings are in it, its sentences."""
     starts = _starts(prompt, openings) or [end.end() for end in SENTENCE_END.finditer(prompt)]
-    cuts = [0]
-    for start in starts:
+    cuts, quoted = [0], quoted_places(prompt)
+    for start in (start for start in starts if start - 1 not in quoted or start not in quoted):
         sides = prompt[cuts[-1] : start], prompt[start : start + SHORTEST]
         if all(len(side.encode()) >= SHORTEST for side in sides):
             cuts.append(start)
@@ -31,12 +32,18 @@ def segments_of(prompt: str, openings: Sequence[str]) -> list[Segment]:
 
 def passages_of(prompt: str, size: int) -> list[Segment]:
     """Spans of at most `size` bytes that cover the prompt, and end with a sentence if they can."""
-    cuts = [0]
+    cuts, quoted = [0], quoted_places(prompt)
     while True:
         window = prompt[cuts[-1] : cuts[-1] + size].encode()[:size].decode(errors="ignore")
         if cuts[-1] + len(window) == len(prompt):
             return _spans(prompt, cuts)
-        ends = (max((m.end() for m in mark.finditer(window)), default=0) for mark in BREAKS)
+        ends = (
+            max(
+                (m.end() for m in mark.finditer(window) if cuts[-1] + m.end() - 1 not in quoted),
+                default=0,
+            )
+            for mark in BREAKS
+        )
         cuts.append(cuts[-1] + next((end for end in ends if end > len(window) // 3), len(window)))
 
 
@@ -55,7 +62,9 @@ def splice(prompt: str, segments: Sequence[Segment], wordings: Sequence[str]) ->
     """The prompt with each segment reworded. Each keeps the marks that it ended with."""
     parts, position = [], 0
     for segment, wording in zip(segments, wordings, strict=True):
-        if marks := _last_marks(segment.text):
+        marks = _last_marks(segment.text)
+        # One that stops in mid-sentence must not gain a full stop.
+        if marks or prompt[segment.end : segment.end + 2].strip(" ").islower():
             wording = wording.removesuffix(_last_marks(wording)) + marks
         parts += [prompt[position : segment.start], wording]
         position = segment.end
