@@ -63,6 +63,13 @@ class Role(Generic[Reply]):
         return replace(self, **changes.model_dump(exclude_none=True)) if changes else self
 
 
+def is_open(question: str) -> bool:
+    """Whether no judge could answer it with yes or no. The agent writes questions in English."""
+    return question.startswith(
+        ("What ", "How ", "Which ", "Who ", "Why ", "Where is ", "Where are ")
+    )
+
+
 class Decomposition(Record, frozen=True):
     openings: list[str]
     keep: list[str]

@@ -96,8 +96,9 @@ def test_a_question_is_kept_and_placed_even_if_its_span_is_misquoted():
     assert [question.segment for question in state.questions] == [1, 0]
 
 
-def test_a_prompt_with_nothing_to_check_still_gets_a_question():
-    (question,) = search("masterpiece, 8k", Reading()).questions
+def test_a_prompt_with_no_yes_or_no_question_still_gets_a_question():
+    script = Reading(("8k", "style", "How sharp is it?", []))
+    (question,) = search("masterpiece, 8k", script).questions
     assert "masterpiece, 8k" in question.text
 
 

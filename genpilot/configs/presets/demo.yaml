@@ -16,6 +16,7 @@ search:
   threshold: 0.55
   head_start: 1.5
   rounds: 2
+  tries: 2
   max_images: 48
   passage_bytes: 250
   # This agent cannot tell a faithful rewrite from another. It lists words to keep instead.

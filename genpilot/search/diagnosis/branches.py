@@ -116,7 +116,7 @@ async def _caption_branch(search: Search) -> list[Finding]:
         # What the prompt never asked for must not steer the search.
         prompt = state.prompt.lower()
         quoted = (d for d in reply.differences if d.span.strip() and d.span.lower() in prompt)
-        return await together(map(finding, quoted))
+        return await together(finding(d) for d in quoted if not roles.is_open(d.question))
     return []
 
 

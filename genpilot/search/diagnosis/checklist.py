@@ -64,7 +64,7 @@ def _linked(
     places: dict[str, int] = {}
     for passage, reply in zip(passages, lists, strict=True):
         by_id: dict[int, int] = {}
-        for found in reply.requirements:
+        for found in (r for r in reply.requirements if not roles.is_open(r.question)):
             if found.question not in places:
                 places[found.question] = len(questions)
                 questions.append(
