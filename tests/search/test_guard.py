@@ -142,7 +142,7 @@ def test_a_refused_text_is_stored_with_the_agents_reason_and_never_drawn():
     state = search(FAULTY, script)
     assert {c.rejection for c in state.candidates[1:]} == {"meaning: It asks for something else."}
     assert ({text for text, _ in script.drawn}, state.result.status) == ({FAULTY}, "no_gain")
-    assert "Is the kite visible?" in requests_of(script, "guard")[0].turns[0]
+    assert f'requirements: ["{FAULTY}"]' in requests_of(script, "guard")[0].turns[-1]
 
 
 def test_the_refiner_is_told_why_its_texts_were_refused_and_tries_again():
