@@ -1,6 +1,6 @@
 """`genpilot run`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -36,32 +36,18 @@ def run(
     from genpilot.pipeline import launch
 
     catalog, flags = first_positional([catalog, *context.args])
+    job: dict[str, Any] = {
+        "limit": limit,
+        "prompt_column": prompt_column,
+        "start_from": start_from,
+        "beam_args": flags,
+    }
     if dry_run:
-        _show_estimate(
-            launch.estimate(
-                catalog,
-                output,
-                settings,
-                limit=limit,
-                prompt_column=prompt_column,
-                start_from=start_from,
-                beam_args=flags,
-            )
-        )
+        _show_estimate(launch.estimate(catalog, output, settings, **job))
         return
     try:
         with progress_display() as show:
-            summary = launch.run(
-                catalog,
-                output,
-                settings,
-                limit=limit,
-                prompt_column=prompt_column,
-                start_from=start_from,
-                beam_args=flags,
-                detach=detach,
-                on_progress=show,
-            )
+            summary = launch.run(catalog, output, settings, **job, detach=detach, on_progress=show)
     except JobError as error:
         raise JobError(f"{error}\nFinished work is saved: run the same command to go on.") from None
     show_summary(summary, files=not detach)

@@ -11,6 +11,9 @@ from genpilot.ports import JudgeModel, Picture
 from genpilot.records import Question, Score, Usage
 from genpilot.search.context import Search, Workspace, together
 
+# Of one image's questions. Setting out hundreds at once would hold up the other prompts.
+AT_ONCE = 48
+
 
 def geometric_mean(answers: Sequence[float]) -> float:
     """One clear no pulls the score down, however many easy questions pass."""
@@ -42,7 +45,11 @@ class Judge:
                 return Verdict(p_yes, "own")
             return await workspace.agents.yes_or_no(roles.ANSWER, picture, question=question.text)
 
-        return await together(map(verdict, questions, given))
+        verdicts: list[Verdict] = []
+        for start in range(0, len(questions), AT_ONCE):
+            part = slice(start, start + AT_ONCE)
+            verdicts += await together(map(verdict, questions[part], given[part]))
+        return verdicts
 
     async def value(self, search: Search, picture: Picture, score: Score) -> Score:
         """The score, with the one number that its answers come to."""

@@ -63,11 +63,13 @@ class Policy(ABC):
             ruling = Ruling("already_good", "Its images pass every question.", ruling.confirmation)
         returned = state.best.id if ruling.accepted else ORIGINAL
         purpose: Purpose = "confirmation" if ruling.confirmation else "search"
+        left = set(search.failing(returned, purpose))
+        by_round = [set(search.failing(leader)) for leader in state.leaders]
 
         def fixed_in(question: int) -> int | None:
-            if not ruling.accepted or question in search.failing(returned, purpose):
+            if not ruling.accepted or question in left:
                 return None
-            passing = (n for n, c in enumerate(state.leaders) if question not in search.failing(c))
+            passing = (n for n, failing in enumerate(by_round) if question not in failing)
             return next(passing, state.leaders.index(returned))
 
         return Result(
