@@ -7,6 +7,3 @@ roles:
   # It repeats itself until a list is full.
   decompose: {max_items: 4}
   question: {max_items: 8}
-search:
-  # It is seldom sure, and leans to yes. Chosen on the tuning half.
-  guard_threshold: 0.62

@@ -121,7 +121,7 @@ class Script:
 
     def sample(self, request: ChatRequest, index: int) -> Sample:
         turn = request.turns[-1]
-        if request.role not in ("answer", "guard"):
+        if request.role not in ("answer", "guard", "screen"):
             said = self.say(request, turn, Random(f"{request.seed} {index}"))
             return Sample(said if isinstance(said, str) else json.dumps(said))
         p_yes = self.p_yes(*painted(request.picture), turn) if request.picture else 0.99

@@ -119,7 +119,7 @@ def as_request(body: Body) -> ChatRequest:
         role = "greeting"
     elif "response_format" in body:
         role = body["response_format"]["json_schema"]["name"]
-    elif "Answer yes or no" in turns[-1]:
+    elif "Answer yes or no." in turns[-1]:
         role = "answer" if picture else "guard"
     return ChatRequest(
         role,

@@ -36,6 +36,7 @@ RoleName = Literal[
     "refine",
     "merge",
     "guard",
+    "screen",
     "object",
     "rate",
     "summarize",

@@ -25,7 +25,7 @@ class Replaying(Script):
             return Sample(
                 "No" if original and turn.startswith(tuple(self.case["fails"])) else "Yes"
             )
-        if request.role == "guard":
+        if request.role in ("guard", "screen"):
             return Sample("Yes")
         (said,) = (
             reply["says"]

@@ -131,18 +131,22 @@ def test_the_refiner_is_told_all_that_the_exact_checks_demand():
 
 
 class Strict(Script):
+    role = "guard"
+
     def sample(self, request, index):
-        if request.role == "guard":
+        if request.role == self.role:
             return Sample("No")
         return super().sample(request, index)
 
 
-def test_a_refused_text_is_stored_with_the_agents_reason_and_never_drawn():
+@pytest.mark.parametrize("role", ["guard", "screen"])
+def test_a_refused_text_is_stored_with_the_agents_reason_and_never_drawn(role):
     script = Strict()
+    script.role = role
     state = search(FAULTY, script)
     assert {c.rejection for c in state.candidates[1:]} == {"meaning: It asks for something else."}
     assert ({text for text, _ in script.drawn}, state.result.status) == ({FAULTY}, "no_gain")
-    assert f'requirements: ["{FAULTY}"]' in requests_of(script, "guard")[0].turns[-1]
+    assert f'Check "{FAULTY}"' in requests_of(script, "guard")[0].turns[-1]
 
 
 def test_the_refiner_is_told_why_its_texts_were_refused_and_tries_again():
@@ -184,7 +188,7 @@ def test_forbidding_detail_reaches_the_tactics_the_refiner_and_the_guard():
     assert "caption" in {c.tactic for c in search(FAULTY, allowing).candidates}
     state = search(FAULTY, forbidding, search__add_detail=False)
     assert {c.tactic for c in state.candidates[1:]} == {"own sentence", "pattern advice"}
-    for role in ("refine", "guard"):
+    for role in ("refine", "screen"):
         said = ("".join(requests_of(s, role)[0].turns).lower() for s in (allowing, forbidding))
         assert ["add no detail" in text for text in said] == [False, True]
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from genpilot.agents import roles
 from genpilot.configs.settings import MAX_PROMPT_LENGTH
 from genpilot.ports import PromptError
-from genpilot.search.context import Search
+from genpilot.search.context import Search, together
 from genpilot.search.proposal.exact import changes
 
 Check = Callable[[Search, str], Awaitable[str | None]]
@@ -45,7 +45,10 @@ async def exact_checks(search: Search, text: str) -> str | None:
 
 
 async def meaning(search: Search, text: str) -> str | None:
-    """The agent holds the text to the checklist, and is asked for its reason only if it objects."""
+    """Is anything on the checklist lost, and has anything crept in? One question would blur them.
+
+    The agent is asked for its reason only if it objects.
+    """
     state, options = search.state, search.options
     values = {
         "original": state.prompt,
@@ -54,8 +57,9 @@ async def meaning(search: Search, text: str) -> str | None:
         "wishes": [question for question in state.questions if not question.span],
         "add_detail": options.add_detail,
     }
-    verdict = await search.agents.yes_or_no(roles.GUARD, None, **values)
-    if verdict.p_yes >= options.guard_threshold:
+    questions = roles.GUARD, roles.SCREEN
+    verdicts = await together(search.agents.yes_or_no(role, None, **values) for role in questions)
+    if min(verdict.p_yes for verdict in verdicts) >= options.guard_threshold:
         return None
     with suppress(PromptError):
         return f"meaning: {(await search.agents.ask(roles.OBJECT, None, **values)).reason}"
