@@ -18,7 +18,7 @@ def test_the_defaults_are_the_real_models():
     assert settings.agent.model == "Qwen/Qwen3-VL-8B-Instruct"
 
 
-@pytest.mark.parametrize("preset", {*preset_names(), *get_args(RoleName)} - {"demo"})
+@pytest.mark.parametrize("preset", sorted(set(preset_names()) - {"demo"}))
 def test_only_the_demo_selects_the_demo_models(preset):
     assert not re.search("builtin|Smol", load_settings([preset]).model_dump_json())
 

@@ -223,13 +223,13 @@ def test_a_troubled_server_ends_the_run_with_no_made_up_score(tmp_path, server):
     ]
 
     def trouble(body):
-        if "never" in json.dumps(body.get("messages", [{}])[-1]):
+        if "doomed" in json.dumps(body.get("messages", [{}])[-1]):
             return said(" \n" * 500)
         chosen = random.choice(troubles) if random.random() < 0.15 else None
         return time.sleep(3) if chosen == "stall" else chosen
 
     server.interfere = trouble
-    texts = [*prompts(6), f"{GOOD[:-1]}, never."]
+    texts = [*prompts(6), f"{GOOD[:-1]}, doomed."]
     chosen = settings(agent__base_url=server.url, generator__base_url=server.url, agent__timeout=2)
     for _ in range(3):
         with suppress(JobError):
