@@ -48,5 +48,5 @@ class Confirmed(Higher):
         test = await confirm(search, winner)
         found = f"On {test.samples} fresh seeds the best rewrite gains {test.gain:+.2f}"
         if test.passed:
-            return Ruling("improved", f"{found} (p = {test.p_value:.3f}).", test)
+            return Ruling("improved", f"{found} (p = {test.p_value:.1g}).", test)
         return Ruling("no_gain", f"{found}, which does not prove it better.", test)
