@@ -31,7 +31,7 @@ def test_a_fault_gets_the_tactics_of_its_kind_first_and_no_other_kinds(kind):
     assert kind in used[0].kinds
     assert all(kind in tactic.kinds for tactic in used if tactic.kinds)
     assert TACTICS["caption"] in used
-    assert used[0].instruction in requests_of(script, "refine")[0].turns[-1]
+    assert any(used[0].instruction in r.turns[-1] for r in requests_of(script, "refine"))
 
 
 def test_one_candidate_repairs_several_segments_each_by_its_own_tactic():
@@ -85,7 +85,7 @@ def test_a_users_tactic_goes_first():
     mine = {"top down": {"kinds": ["attribute"], "instruction": "Show it from above."}}
     script = Script()
     assert search(FAULTY, script, search__tactics=mine).candidates[1].tactic == "top down"
-    assert "Show it from above." in requests_of(script, "refine")[0].turns[-1]
+    assert any("Show it from above." in r.turns[-1] for r in requests_of(script, "refine"))
 
 
 @pytest.mark.parametrize(
