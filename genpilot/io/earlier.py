@@ -12,6 +12,7 @@ import pyarrow as pa
 from genpilot.io.database import connect, fill
 from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.manifest import read_manifest, require_manifest
+from genpilot.io.plan import WRITERS
 from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES, Row
@@ -22,7 +23,6 @@ EARLIER = "_earlier"
 ORIGIN = f"{EARLIER}/origin"  # Written last, with the older folder's URL.
 FAILED = f"{EARLIER}/failed"
 PREFIX = 3  # An older folder's prompts are filed by so many hex digits: about 250 in a million.
-WRITERS = 16
 FOUND = pa.schema({"key": pa.string(), "rank": pa.int64(), "earlier": pa.string()})
 # Format 1 knew only the aspect of a question.
 KINDS: dict[str, Kind] = {"attribute": "attribute", "relation": "relation", "background": "setting"}

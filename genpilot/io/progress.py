@@ -50,8 +50,7 @@ class Watcher:
         return self._done + in_journal(self._folder, others)
 
     def _in_table(self, table: str, shard: str) -> Progress:
-        prompts = read_table(self._folder, table, shard, pa.schema({"usage": USAGE}))[
-            "usage"
-        ].to_pylist()
+        found = read_table(self._folder, table, shard, pa.schema({"usage": USAGE}))
+        prompts = found["usage"].to_pylist()
         usages = (Usage.model_validate(role, extra="ignore") for roles in prompts for role in roles)
         return Progress(len(prompts), cost=sum(usages, Usage()))

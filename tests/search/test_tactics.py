@@ -63,14 +63,10 @@ def test_the_best_edit_of_each_segment_is_combined():
 
 
 def test_after_a_rewrite_of_the_whole_its_text_is_edited_whole():
-    class Staged(Script):
-        def say(self, request, turn, random):
-            if request.role != "refine":
-                return super().say(request, turn, random)
-            text = field_of(turn, "Text")
-            return {"text": text.replace("tricky", "calm", 1) if GOOD in text else text}
+    def one_fix(text, random):
+        return text.replace("tricky", "calm", 1) if GOOD in text else text
 
-    state = search(TWO_FAULTS, Staged())
+    state = search(TWO_FAULTS, Script(propose=one_fix))
     assert (state.rounds, returned(state)) == (2, TWO_FAULTS.replace("tricky", "calm"))
 
 

@@ -56,8 +56,9 @@ class Policy(ABC):
 
     async def decide(self, search: Search, reason: StopReason) -> Result:
         state = search.state
-        ruling = Ruling("no_gain", _why_none(search, reason))
-        if state.best.id != ORIGINAL:
+        if state.best.id == ORIGINAL:
+            ruling = Ruling("no_gain", _why_none(search, reason))
+        else:
             ruling = await self.acceptance.rule(search, state.best.id)
         if not ruling.accepted and not search.faults(ORIGINAL):
             ruling = Ruling("already_good", "Its images pass every question.", ruling.confirmation)

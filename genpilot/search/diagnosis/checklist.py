@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import Any
 
 from genpilot.agents import roles
 from genpilot.records import Question, Segment
@@ -36,20 +37,14 @@ async def _read(search: Search) -> None:
     """A long prompt is read a passage at a time, so that no bound on a reply limits its list."""
     state, size = search.state, search.options.passage_bytes
     passages = await asyncio.to_thread(passages_of, state.prompt, size)
-    lists: list[roles.Requirements] = []
-
-    async def decompose() -> None:
-        reply = await _decompose(search)
-        state.keep = reply.keep
-        state.segments = await asyncio.to_thread(segments_of, state.prompt, reply.openings)
-
-    async def question() -> None:
-        lists[:] = await together(
-            search.agents.ask(roles.QUESTION, text=passage.text, before=before)
-            for passage, before in zip(passages, ["", *(p.text for p in passages)], strict=False)
-        )
-
-    await together([decompose(), question()])
+    asking = (
+        search.agents.ask(roles.QUESTION, text=passage.text, before=before)
+        for passage, before in zip(passages, ["", *(p.text for p in passages)], strict=False)
+    )
+    replies: list[Any] = await together([_decompose(search), *asking])
+    decomposition, *lists = replies
+    state.keep = decomposition.keep
+    state.segments = await asyncio.to_thread(segments_of, state.prompt, decomposition.openings)
     state.questions = await asyncio.to_thread(_linked, passages, lists, state.segments) or [
         Question(text=f"Does the image fit this description: {s.text}?", span=s.text, segment=n)
         for n, s in enumerate(state.segments)

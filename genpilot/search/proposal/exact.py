@@ -58,8 +58,8 @@ def fixed_text(prompt: str, terms: Iterable[str]) -> list[str]:
 
 def changes(prompt: str, rewrite: str, terms: Iterable[str] = ()) -> Iterator[str]:
     """Each forbidden change, as `kind: detail`. A term counts only if the prompt holds it."""
-    if _unwrapped(prompt) != prompt:
-        prompt, rewrite = _unwrapped(prompt), _unwrapped(rewrite)
+    if (values := _unwrapped(prompt)) != prompt:
+        prompt, rewrite = values, _unwrapped(rewrite)
     for mark in sorted({*LEFTOVER.findall(rewrite)} - {*LEFTOVER.findall(prompt)}):
         yield f"leftover: {mark!r} is no part of a prompt"
     for piece in sorted({*PLACEHOLDER.findall(prompt)} ^ {*PLACEHOLDER.findall(rewrite)}):

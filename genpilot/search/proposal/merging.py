@@ -43,7 +43,7 @@ async def agent_merge(search: Search, edits: Sequence[Edit]) -> str:
 
 
 async def combination(search: Search, scored: Sequence[int]) -> list[Draft]:
-    """For each segment, the edit that did most for its questions, if several segments have one."""
+    """For each segment, the edit that did most for its questions, if any edit helped."""
     state = search.state
 
     def merit(candidate: int, segment: int) -> float:
