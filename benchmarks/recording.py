@@ -6,38 +6,38 @@ A kept reply comes back with the usage that it first had, so its cost is still c
 import hashlib
 import pickle
 import sqlite3
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from genpilot.configs.settings import SEATS, Settings
+from genpilot.configs.settings import SEATS, ModelSettings, Settings
+from genpilot.models.loading import open_models
 from genpilot.ports import ChatReply, ChatRequest, Models, Picture
 
 Value = TypeVar("Value")
 
 
 class Recording:
-    """Stands in for both the generator and the agent."""
+    """Stands in for one model: the generator, or an agent."""
 
-    def __init__(self, models: Models, settings: Settings, path: Path) -> None:
-        self._generator, self._agent = models.generator, models.agents["agent"]
-        self._identity = settings.generator.identity(), settings.agent.identity()
-        self.seeded, self.spare_tokens = models.generator.seeded, models.generator.spare_tokens
+    def __init__(self, model: Any, settings: ModelSettings, path: Path) -> None:
+        self._model, self._identity = model, settings.identity()
         path.parent.mkdir(parents=True, exist_ok=True)
         self._database = sqlite3.connect(path, timeout=60, isolation_level=None)
         self._database.execute("PRAGMA synchronous = OFF")
         self._database.execute("CREATE TABLE IF NOT EXISTS replies (key PRIMARY KEY, value)")
 
-    def models(self) -> Models:
-        return Models(self, dict.fromkeys(SEATS, self))
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
 
     async def draw(self, text: str, seed: int) -> Picture:
-        return await self._kept((text, seed), lambda: self._generator.draw(text, seed))
+        return await self._kept((text, seed), lambda: self._model.draw(text, seed))
 
     async def complete(self, request: ChatRequest) -> ChatReply:
         key = replace(request, picture=None), request.picture and request.picture.name
-        return await self._kept(key, lambda: self._agent.complete(request))
+        return await self._kept(key, lambda: self._model.complete(request))
 
     async def _kept(self, call: object, make: Callable[[], Awaitable[Value]]) -> Value:
         key = hashlib.sha256(repr((self._identity, call)).encode()).hexdigest()
@@ -46,3 +46,10 @@ class Recording:
             value = pickle.dumps(await make())
             self._database.execute("INSERT OR IGNORE INTO replies VALUES (?, ?)", [key, value])
         return pickle.loads(self._database.execute(select, [key]).fetchone()[0])
+
+
+@asynccontextmanager
+async def open_recorded(path: Path, settings: Settings) -> AsyncIterator[Models]:
+    async with open_models(settings) as real:
+        agents = {seat: Recording(real.agents[seat], settings.seat(seat), path) for seat in SEATS}
+        yield Models(Recording(real.generator, settings.generator, path), agents)

@@ -48,6 +48,12 @@ class Untested(PromptError):
     kind = "untested"
 
 
+class OverBudget(PromptError):
+    """A request was not sent, since it could have passed the prompt's budget of tokens."""
+
+    kind = "budget"
+
+
 class Filtered(PromptError):
     """A safety checker withheld the image."""
 
@@ -135,9 +141,12 @@ class JudgeModel(Protocol):
 
 @dataclass(frozen=True)
 class Models:
+    """`judge` and `auditor` are the user's own. What they leave open goes to their seats."""
+
     generator: ImageModel
     agents: Mapping[Seat, ChatModel]
     judge: JudgeModel | None = None
+    auditor: JudgeModel | None = None
 
 
 class Journal(Protocol):

@@ -1,9 +1,10 @@
 """The nouns of the method, as the journal stores them."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -13,11 +14,11 @@ ImageKind = Literal["before", "after", "memory", "other"]
 Kind = Literal[
     "object", "count", "attribute", "relation", "absence", "lettering", "style", "setting"
 ]
-Purpose = Literal["search", "confirmation", "evaluation"]
-Seat = Literal["agent", "captioner", "judge", "refiner"]
+Purpose = Literal["search", "confirmation", "evaluation", "audit"]
+Seat = Literal["agent", "captioner", "judge", "refiner", "auditor"]
 Source = Literal["logprobs", "words", "own"]
 Status = Literal["improved", "rewritten", "already_good", "no_gain"]
-StopReason = Literal["passed", "stalled", "rounds", "budget", "fault"]
+StopReason = Literal["passed", "settled", "stalled", "rounds", "budget", "fault"]
 
 ORIGINAL = 0  # The user's own prompt is the first candidate.
 
@@ -94,7 +95,7 @@ class Edit(Record, frozen=True):
 
 
 class Candidate(Record, frozen=True):
-    """A text for the generator: its parent's, with `edits`."""
+    """A text for the generator: its parent's, with `edits`. `Result` explains the last two."""
 
     id: int
     round: int
@@ -103,6 +104,8 @@ class Candidate(Record, frozen=True):
     proposer: str | None = None
     edits: tuple[Edit, ...] = ()
     rejection: str | None = None
+    expected_gain: float | None = None
+    p_better: float | None = None
 
     @property
     def tactic(self) -> str | None:
@@ -184,7 +187,8 @@ class KeptImage(Record, frozen=True):
 class Result(Record, frozen=True):
     """How a search ended. `candidate` is the text that the user gets.
 
-    `fixed_in` has, for each error, the round that fixed it, or None.
+    `fixed_in` has, for each error, the round that fixed it, or None. `expected_gain` is in the
+    share of the requirements that an image meets. Only the policy `evidence` has it and `p_better`.
     """
 
     status: Status
@@ -196,6 +200,33 @@ class Result(Record, frozen=True):
     confirmation: Confirmation | None
     fixed_in: tuple[int | None, ...]
     images: tuple[KeptImage, ...]
+    expected_gain: float | None = None
+    p_better: float | None = None
+
+
+class Tally(NamedTuple):
+    """How often the judge gave each level of P(yes) to one wording. The original has no tactic."""
+
+    tactic: str | None
+    counts: tuple[int, ...]
+
+
+class Repair(Record, frozen=True):
+    """A rewording that fixed a question, and by how much it raised the chance of a right image."""
+
+    question: str
+    tactic: str
+    before: str
+    after: str
+    gain: float
+
+
+class Lesson(Record, frozen=True):
+    """What one question of a finished prompt tells the playbook. The original's tally leads."""
+
+    kind: Kind
+    tallies: tuple[Tally, ...]
+    repair: Repair | None = None
 
 
 class Failure(Record, frozen=True):
@@ -238,6 +269,9 @@ class SearchState(Work):
     leaders: list[int] = []  # The best candidate after the diagnosis and after each round.
     answered_by: set[Source] = set()
     result: Result | None = None
+    playbook: str | None = None  # The version that it began with.
+    lessons: list[Lesson] = []
+    audit_weight: float | None = None  # If it was audited, how many rewrites it stands for.
 
     @property
     def rounds(self) -> int:
@@ -246,6 +280,9 @@ class SearchState(Work):
     @property
     def best(self) -> Candidate:
         return self.candidates[self.leaders[-1]]
+
+    def drawn(self, candidate: int) -> list[Score]:
+        return [score for score in self.scores if score.candidate == candidate]
 
     def judged(self, candidate: int, purpose: Purpose = "search") -> list[Score]:
         return [
@@ -258,38 +295,61 @@ class SearchState(Work):
         """The mean score of a candidate that has one."""
         return fmean(values(self.judged(candidate, purpose)))
 
+    def means(self, candidate: int, purpose: Purpose = "search") -> list[float]:
+        """Each question's mean P(yes) over the candidate's images."""
+        answers = (score.answers for score in self.judged(candidate, purpose))
+        return list(map(fmean, zip(*answers, strict=True)))
+
     def failing(self, candidate: int, threshold: float, purpose: Purpose = "search") -> list[int]:
-        """The questions whose mean P(yes) over the candidate's images is too low, worst first."""
-        answers = zip(*(score.answers for score in self.judged(candidate, purpose)), strict=True)
-        means = sorted((fmean(column), question) for question, column in enumerate(answers))
-        return [question for p_yes, question in means if p_yes < threshold]
+        """The questions whose mean P(yes) is too low, worst first."""
+        means = sorted((p_yes, place) for place, p_yes in enumerate(self.means(candidate, purpose)))
+        return [place for p_yes, place in means if p_yes < threshold]
+
+    def counted(self, score: Score, threshold: float) -> dict[int, float]:
+        """An image's answers by question. One that lacks the cat says nothing of its colour."""
+        answers: dict[int, float] = {}
+        lost: set[int] = set()
+        for place, p_yes in enumerate(score.answers):
+            if not (moot := lost.intersection(self.questions[place].parents)):
+                answers[place] = p_yes
+            if moot or p_yes < min(threshold, 0.5):
+                lost.add(place)
+        return answers
 
     def faults(self, candidate: int, threshold: float) -> list[int]:
-        """Like `failing`, but an image that lacks the cat says nothing of the cat's colour."""
-        counted: list[list[float]] = [[] for _ in self.questions]
+        """Like `failing`, on the answers that count."""
+        columns = defaultdict(list)
         for score in self.judged(candidate):
-            lost: set[int] = set()
-            for place, p_yes in enumerate(score.answers):
-                if not (moot := lost.intersection(self.questions[place].parents)):
-                    counted[place].append(p_yes)
-                if moot or p_yes < min(threshold, 0.5):
-                    lost.add(place)
-        means = sorted((fmean(column), place) for place, column in enumerate(counted) if column)
+            for place, p_yes in self.counted(score, threshold).items():
+                columns[place].append(p_yes)
+        means = sorted((fmean(column), place) for place, column in columns.items())
         return [place for p_yes, place in means if p_yes < threshold]
+
+    def edit_of(self, candidate: Candidate, segment: int) -> Edit | None:
+        """The latest edit that reworded a segment of the candidate, alone or with the whole."""
+        if candidate.parent is None:
+            return None
+        own = (edit for edit in candidate.edits if edit.segment in (segment, None))
+        return next(own, None) or self.edit_of(self.candidates[candidate.parent], segment)
 
     def wording(self, candidate: Candidate, segment: int | None) -> str | None:
         """How the candidate words a segment. None if it stems from a rewrite of the whole."""
         if segment is None:
             return candidate.text
-        if candidate.parent is None:
-            return self.segments[segment].text
-        for edit in candidate.edits:
-            if edit.segment in (segment, None):
-                return None if edit.segment is None else edit.text
-        return self.wording(self.candidates[candidate.parent], segment)
+        if edit := self.edit_of(candidate, segment):
+            return None if edit.segment is None else edit.text
+        return self.segments[segment].text
+
+    def pictured(self, candidate: int) -> list[Score]:
+        """The scores whose images are sure to be at hand: a round keeps only its leader's."""
+        return [
+            score
+            for score in self.judged(candidate)
+            if candidate == ORIGINAL or set(self.leaders[score.round :]) <= {candidate}
+        ]
 
     def worst(self, candidate: int) -> Score:
-        return min(self.judged(candidate), key=lambda score: score.value or 0)
+        return min(self.pictured(candidate), key=lambda score: score.value or 0)
 
 
 def values(scores: Iterable[Score]) -> Iterator[float]:

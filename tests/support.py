@@ -48,6 +48,11 @@ def by_length(scores):
     return lambda text, seed, question: scores[min(text.count(","), len(scores) - 1)]
 
 
+def one_at_a_time(text, seed, question):
+    """A judge of two questions: one round of edits repairs the first, and two repair both."""
+    return 0.99 if text.count(",") > ("whole" in question) else 0.01
+
+
 def prompts(count):
     """Distinct prompts, of which every other one is faulty."""
     return [f"{(FAULTY, GOOD)[n % 2][:-1]}, take t{n}." for n in range(count)]

@@ -10,6 +10,25 @@ from PIL import Image
 from benchmarks.shapes.checker import inventory, read_figures
 from benchmarks.shapes.world import COLOURS, NUMBERS, SHAPES
 
+# The last row of each is for the held-out prompts alone.
+COUNT_WORDS = {
+    "number": NUMBERS,
+    "digit": ("1", "2", "3"),
+    "be": ("is", "are", "are"),
+    "group": ("a single", "a pair of", "a trio of"),
+    "set": ("a lone", "a couple of", "a set of three"),
+}
+COLOUR_WORDS = {
+    "colour": tuple(COLOURS),
+    "shade": ("ruby", "jade", "sapphire", "canary", "plum"),
+    "hue": ("crimson", "emerald", "cobalt", "lemon", "violet"),
+}
+NOUNS = {
+    "noun": SHAPES,
+    "figure": ("round dot", "square block", "triangle shape"),
+    "piece": ("disc", "square tile", "triangular mark"),
+}
+
 
 @dataclass(frozen=True)
 class Group:
@@ -18,17 +37,12 @@ class Group:
     shape: str
 
     def __format__(self, style: str) -> str:
-        noun = self.shape + "s" * (self.count > 1)
-        number = NUMBERS[self.count - 1]
-        collective = ("a single", "a pair of", "a trio of")[self.count - 1]
-        return {
-            "": f"{number} {self.colour} {noun}",
-            "digit": f"{self.count} {self.colour} {noun}",
-            "in": f"{number} {noun} in {self.colour}",
-            "that": f"{number} {noun} that {'are' if self.count > 1 else 'is'} {self.colour}",
-            "coloured": f"{number} {noun} colored {self.colour}",
-            "group": f"{collective} {self.colour} {noun}",
-        }[style]
+        """`style` is a phrase, in which each name of a row below stands for that row's word."""
+        colour, shape = list(COLOURS).index(self.colour), SHAPES.index(self.shape)
+        words = {name: row[self.count - 1] for name, row in COUNT_WORDS.items()}
+        words |= {name: row[colour] for name, row in COLOUR_WORDS.items()}
+        words |= {name: row[shape] + "s" * (self.count > 1) for name, row in NOUNS.items()}
+        return " ".join(words.get(word, word) for word in (style or "number colour noun").split())
 
 
 @dataclass(frozen=True)
@@ -71,46 +85,39 @@ PLAIN = [
 ]
 TUNING = [
     ("please draw me {a} and {b}", None),
-    ("{a:digit} and {b:digit}", None),
+    ("{a:digit colour noun} and {b:digit colour noun}", None),
     ("Hey, can I get {a} sitting over {b}?", "above"),
-    ("{a:in}, plus {b:in}", None),
-    ("minimalist flat vector art, {a}, clean, high quality", None),
-    ("I'd love to see {a:group} for my slides", None),
-    ("generate {a} next to {b}, thank you", None),
-    ("There is a white page with {a:that} on it.", None),
-    ("Could you sketch {a} and {b} for me?", None),
-    ("{a:digit}, {b:digit}", None),
-    ("we need an icon showing {a}", None),
+    ("{a:number noun in shade}, plus {b:number noun in shade}", None),
+    ("minimalist flat vector art, {a:number colour figure}, clean, high quality", None),
+    ("I'd love to see {a:group colour noun} for my slides", None),
+    ("generate {a:number shade noun} next to {b}, thank you", None),
+    ("There is a white page with {a:number noun that be colour} on it.", None),
+    ("the team wants a badge featuring {a:group shade figure}", None),
     ("make a simple drawing where {a} is placed above {b}", "above"),
-    ("{a:coloured} together with {b:coloured}", None),
-    ("geometric poster, {a} and {b}, bold, crisp edges, 4k", None),
-    ("For a kids' worksheet: {a:digit}. Keep it simple!", None),
-    ("Draw {a} below {b}, please.", "below"),
-    ("{a:group} along with {b:group}", None),
-    ("hi! just {a:in}, if you can", None),
-    ("My logo should have {a} and also {b}.", None),
-    ("Render {a} positioned to the right of {b}", "right"),
-    ("{a:digit}", None),
-    ("Imagine {a:that}, and then add {b}", None),
-    ("a simple flashcard with {a} beside {b}", None),
-]
-# Whoever has read results on these should move them to TUNING, and write new ones of each kind.
-HELD_OUT = [
-    ("Would you mind painting {a} and {b}?", None),
-    ("{a:digit} + {b:digit}", None),
-    ("the team wants a badge featuring {a}", None),
-    ("create a basic illustration in which {a} sits above {b}", "above"),
-    ("{a:coloured} as well as {b:coloured}", None),
+    ("{a:number noun colored colour} together with {b:number figure colored colour}", None),
     ("abstract print, {a} and {b}, vivid, sharp lines, 8k", None),
-    ("For my maths lesson: {a:digit}. Make it neat!", None),
-    ("Show {a} underneath {b}, thanks a lot.", "below"),
-    ("{a:group} accompanied by {b:group}", None),
-    ("hello, only {a:in} would be great", None),
-    ("Our banner must contain {a} and then {b}.", None),
-    ("Depict {a} located to the right of {b}", "right"),
-    ("{a:digit}.", None),
-    ("Start with {a:that}, and after that put in {b}", None),
-    ("a plain postcard with {a} alongside {b}", None),
+    ("For a kids' worksheet: {a:digit colour figure}. Keep it simple!", None),
+    ("Draw {a} below {b}, please.", "below"),
+    ("{a:group colour noun} along with {b:group shade noun}", None),
+    ("Imagine {a:number noun that be colour}, and then add {b}", None),
+]
+# Whoever has read results on these should write new ones, with new last rows of words.
+HELD_OUT = [
+    ("Any chance you could whip up {a} and {b}?", None),
+    ("{a:digit x colour noun} / {b:digit x colour noun}", None),
+    ("a fridge magnet decorated with {a:set colour noun}", None),
+    ("lay out a diagram so that {a} floats higher up than {b}", "above"),
+    ("{a:number noun painted hue}, joined by {b:number noun painted colour}", None),
+    ("bauhaus style, {a:number hue noun} and {b}, trending, ultra detailed", None),
+    ("Counting exercise no. 4 needs {a:digit colour piece}. No clutter!", None),
+    ("Put {a} beneath {b}, cheers.", "below"),
+    ("{a:set colour noun} keeping company with {b:set colour noun}", None),
+    ("good morning, all I am after is {a:number piece filled with colour}", None),
+    ("The cover has to include {a:number colour piece}, and {b} too.", None),
+    ("Arrange {a} on the left-hand side of {b}", "left"),
+    ("{a:set hue piece}", None),
+    ("First {a:number noun whose color is colour}; second, {b}", None),
+    ("a wall sticker combining {a} with {b:number hue noun}", None),
 ]
 
 

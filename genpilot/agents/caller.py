@@ -12,8 +12,17 @@ from pydantic import BaseModel
 from genpilot.agents.meter import Meter
 from genpilot.agents.rendering import render
 from genpilot.agents.roles import Reply, Role
+from genpilot.agents.tokens import TokenBudget
 from genpilot.configs.settings import Settings
-from genpilot.ports import ChatModel, ChatRequest, Malformed, Picture, PromptError, Sample
+from genpilot.ports import (
+    ChatModel,
+    ChatReply,
+    ChatRequest,
+    Malformed,
+    Picture,
+    PromptError,
+    Sample,
+)
 from genpilot.records import Seat, Source, Usage
 
 Value = TypeVar("Value")
@@ -32,6 +41,12 @@ class Agents:
 
     def __init__(self, models: Mapping[Seat, ChatModel], settings: Settings, meter: Meter) -> None:
         self._models, self._settings, self._meter = models, settings, meter
+        self._budget = TokenBudget(settings, meter.uncached)
+
+    @property
+    def headroom(self) -> int:
+        """The tokens that must be left of the budget for a question about an image to be sent."""
+        return self._budget.headroom
 
     async def ask(self, role: Role[Reply], picture: Picture | None = None, **values: Any) -> Reply:
         return (await self.sample(role, 1, self._settings.seed, picture, **values))[0]
@@ -59,6 +74,12 @@ class Agents:
             temperature=role.temperature,
         )
 
+    async def _complete(self, role: Role[Any], request: ChatRequest) -> ChatReply:
+        with self._meter.waiting(role.name):
+            reply = await self._models[role.seat].complete(request)
+        self._meter.add(role.name, reply.usage + Usage(requests=1))
+        return reply
+
     async def _insist(
         self,
         role: Role[Any],
@@ -71,13 +92,11 @@ class Agents:
         unusable: list[Sample] = []
         for _ in range(ATTEMPTS):
             try:
-                with self._meter.waiting(role.name):
-                    reply = await self._models[role.seat].complete(request)
+                reply = await self._budget.send(request, partial(self._complete, role))
             except PromptError:
                 if values:
                     break
                 raise
-            self._meter.add(role.name, reply.usage + Usage(requests=1))
             unusable = []
             for sample in reply.samples:
                 try:

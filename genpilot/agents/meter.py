@@ -17,6 +17,10 @@ class Meter:
     def add(self, role: str, usage: Usage) -> None:
         self._usage[role] = self._usage.get(role, Usage()) + usage
 
+    @property
+    def uncached(self) -> int:
+        return sum(usage.tokens - usage.cached_tokens for usage in self._usage.values())
+
     @contextmanager
     def waiting(self, role: str) -> Iterator[None]:
         """Count the time for which the prompt waits on a role; calls that overlap count once."""

@@ -128,7 +128,7 @@ class Ratings(Record, frozen=True):
     background: Rating
 
 
-class Lesson(Record, frozen=True):
+class Recap(Record, frozen=True):
     summary: Said
 
 
@@ -150,7 +150,7 @@ GUARD = Role("guard", "agent", str, 1)
 SCREEN = Role("screen", "agent", str, 1)
 OBJECT = Role("object", "agent", Objection, 256)
 RATE = Role("rate", "judge", Ratings, 128)
-SUMMARIZE = Role("summarize", "agent", Lesson, 512)
+SUMMARIZE = Role("summarize", "agent", Recap, 512)
 REWRITE = Role("rewrite", "refiner", Wording, 1_024)
 INSTRUCT = Role("instruct", "refiner", str, 1_024)
 # A completion model has no end of its own: it writes until it is stopped.

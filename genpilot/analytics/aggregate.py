@@ -11,6 +11,7 @@ from genpilot.analytics.queries import open_run, sql
 from genpilot.analytics.report import write_report
 from genpilot.analytics.rewritten import CATALOG, write_catalog
 from genpilot.analytics.summary import Summary, summary_of
+from genpilot.analytics.tactics import tactics_table
 from genpilot.configs.load import suggest
 from genpilot.io.catalog import batch_rows
 from genpilot.io.database import Database
@@ -40,6 +41,7 @@ def aggregate(folder: Folder, by: Sequence[str] = ()) -> Summary:
             for name in STATS
         }
         stats["usage"] = database.sql(sql("usage")).to_arrow_table()
+        stats["playbook"] = tactics_table(folder)
         for name, table in stats.items():
             write_stats(folder, name, table)
         summary = summary_of(database, folder)

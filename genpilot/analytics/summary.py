@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from genpilot.analytics.audit import Audit, audit_of
 from genpilot.analytics.queries import open_run, sql
 from genpilot.io.database import Database
 from genpilot.io.progress import Progress, in_journal
@@ -19,6 +20,7 @@ class Rewrite(NamedTuple):
     score_before: float
     score_after: float
     confirmed: bool
+    p_better: float | None
 
 
 class Failures(NamedTuple):
@@ -35,6 +37,7 @@ class Summary:
     output: str
     rows: dict[str, int]
     remaining: int
+    audit: Audit
     examples: list[Rewrite]
     failures: list[Failures]
     usage: dict[str, Usage]
@@ -54,6 +57,7 @@ def summary_of(database: Database, folder: Folder) -> Summary:
         output=folder.url,
         rows={status: counts[status] for status in STATUSES if status in counts},
         remaining=sum(n for status, _, n in statuses if status in ("failed", "pending")),
+        audit=audit_of(database, folder),
         examples=[Rewrite(*row) for row in database.sql(sql("examples")).fetchall()],
         failures=[Failures(*row) for row in database.sql(sql("open_failures")).fetchall()],
         usage={row["role"]: Usage.model_validate(row, extra="ignore") for row in usage},

@@ -24,7 +24,9 @@ def run(
     prompt_column: PromptColumn = None,
     start_from: Annotated[
         str | None,
-        typer.Option("--from", metavar="OLD", help="Start from its questions and rewrites."),
+        typer.Option(
+            "--from", metavar="OLD", help="Start from its questions, rewrites and playbook."
+        ),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show the most it can cost.")

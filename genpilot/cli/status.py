@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 FILES = {
     "report.html": "open this first",
     "catalog.parquet": "your catalog, with the optimized prompts",
-    "stats/": "error patterns and other statistics",
+    "stats/": "error patterns, what each tactic does, and other statistics",
     "images/": "before and after, beside the other tables",
 }
 
@@ -38,10 +38,10 @@ def report(
     ] = None,
 ) -> None:
     """Write catalog.parquet, the statistics and report.html from a run's tables."""
-    from genpilot.analytics.aggregate import aggregate
     from genpilot.io.storage import Folder
+    from genpilot.pipeline.conclude import conclude
 
-    summary = aggregate(Folder(folder), by or ())
+    summary = conclude(Folder(folder), by or ())
     show_summary(summary, files=True)
     raise typer.Exit(1 if summary.remaining else 0)
 
@@ -51,13 +51,18 @@ def show_summary(summary: "Summary", files: bool) -> None:
     console.print(
         plain(f"{sum(summary.rows.values()):,} rows: {counts or 'nothing to do'}", "bold")
     )
+    if gain := summary.audit.gain:
+        points = f"{100 * gain.mean:+.1f} of 100 requirements met"
+        console.print(plain(f"Audited gain: {points} ({gain.interval})", "bold"))
+    if summary.audit.prompts:
+        console.print(plain(summary.audit.note, "dim"))
     if (busy := summary.under_way).started or busy.finished:
         console.print(
             f"In unfinished shards: {busy.finished:,} prompts done and {busy.started:,} begun, "
             f"for {busy.cost.images:,} images and {busy.cost.tokens:,} tokens"
         )
     for rewrite in summary.examples:
-        note = "" if rewrite.confirmed else "  (not tested on fresh seeds)"
+        note = "" if rewrite.confirmed or rewrite.p_better else "  (not tested on fresh seeds)"
         console.print(plain(f"\n  {rewrite.score_before:.2f}  {brief(rewrite.prompt)}", "dim"))
         console.print(
             plain(f"  {rewrite.score_after:.2f}  {brief(rewrite.optimized_prompt)}{note}")

@@ -7,10 +7,12 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, get_args
 
+import fsspec
 import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import (
     SEATS,
     AgentSettings,
@@ -110,8 +112,11 @@ def _apply(tree: Layer, config: str) -> Layer:
 
 
 def _resolved(layer: Layer) -> Layer:
-    """The layer with its templates' text, so that it reaches workers and ties a folder."""
+    """The layer with its files' content, so that it reaches workers and ties a folder."""
     layer = deepcopy(layer)
+    search = layer.get("search")
+    if isinstance(search, dict) and isinstance(search.get("playbook"), str | Path):
+        search["playbook"] = _read_playbook(locate(str(search["playbook"])))
     roles = layer.get("roles")
     for name, role in roles.items() if isinstance(roles, dict) else ():
         if isinstance(role, dict) and (path := role.get("template")):
@@ -122,6 +127,20 @@ def _resolved(layer: Layer) -> Layer:
                     f"roles.{name}.template must name a UTF-8 file: {error}."
                 ) from None
     return layer
+
+
+def _read_playbook(url: str) -> Playbook:
+    try:
+        with fsspec.open(url, "rt", encoding="utf-8-sig") as file:
+            return Playbook.model_validate_json(file.read())
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = " ".join([".".join(map(str, first["loc"])), first["msg"]]).strip()
+    except (OSError, ValueError, ImportError) as error:
+        cause = str(error)
+    raise UsageError(
+        f"search.playbook is true, false, or a run's playbook.json, and {url} is none: {cause}."
+    )
 
 
 def _read_yaml(source: str | bytes, name: str) -> Any:

@@ -19,9 +19,11 @@ from pydantic import (
     model_validator,
 )
 
+from genpilot.configs.playbook import Playbook
 from genpilot.records import Kind, Seat
 
 SEATS: tuple[Seat, ...] = get_args(Seat)
+JUDGES: tuple[Seat, ...] = ("judge", "auditor")
 Share = Annotated[float, Field(gt=0, lt=1)]
 Text = Annotated[str, StringConstraints(min_length=1, strip_whitespace=True)]
 RoleName = Literal[
@@ -204,11 +206,14 @@ class SearchSettings(Section, frozen=True):
     keep: tuple[Text, ...] = ()
     add_detail: bool = True
     merge: Literal["splice", "agent"] = "splice"
-    accept: Literal["confirmed", "higher", "always"] = "confirmed"
+    accept: Literal["evidence", "confirmed", "higher", "always"] = "evidence"
+    max_risk: Share = 0.13
+    playbook: bool | Playbook = True
     looks: tuple[Annotated[int, Field(ge=3)], ...] = Field(default=(4, 8, 12), min_length=1)
     alpha: Share = 0.05
-    min_gain: float = Field(default=0.03, ge=0, lt=1)
+    min_gain: float = Field(default=0.01, ge=0, lt=1)
     instruction: str | None = Field(default=None, pattern=r"\{prompt\}")
+    mean_images: PositiveFloat = 18
     max_images: PositiveInt | None = 64
     max_tokens: PositiveInt | None = 1_000_000
 
@@ -229,9 +234,11 @@ class Settings(Section, frozen=True):
     captioner: AgentSettings | None = None
     judge: AgentSettings | None = None
     refiner: AgentSettings | None = None
+    auditor: AgentSettings | None = None
     search: SearchSettings = SearchSettings()
     roles: dict[RoleName, RoleSettings] = {}
     seed: int = 0
+    audit: bool = True
     images: Literal["best", "memory", "all"] = "best"
     concurrency: Annotated[PositiveInt, OPERATIONAL] = 48
     shard_size: Annotated[PositiveInt, OPERATIONAL] = 64
@@ -239,6 +246,8 @@ class Settings(Section, frozen=True):
     def seat(self, seat: Seat) -> AgentSettings:
         """The chat model in a seat. The agent does what the user's own judge cannot."""
         model: AgentSettings | None = getattr(self, seat)
+        if seat == "auditor" and not model:
+            return self.seat("judge")
         return model if model and not model.factory else self.agent
 
     def models(self) -> dict[str, ModelSettings]:
@@ -256,8 +265,8 @@ class Settings(Section, frozen=True):
     def _models_fit_their_seats(self) -> Self:
         allowed = {"captioner", "refiner"} if self.search.instruction else {"captioner"}
         for seat in SEATS:
-            if seat != "judge" and (getattr(self, seat) or self.agent).factory:
-                raise ValueError(f"{seat} takes no factory: only the generator and the judge do")
+            if seat not in JUDGES and (getattr(self, seat) or self.agent).factory:
+                raise ValueError(f"{seat} takes no factory: only the generator and the judges do")
             if seat not in allowed and self.seat(seat).format == "plain":
                 raise ValueError(
                     f"{seat}.format cannot be plain: only the captioner, and the refiner of "

@@ -9,10 +9,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from genpilot.configs.playbook import Playbook
 from genpilot.io.database import connect, fill
 from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.manifest import read_manifest, require_manifest
 from genpilot.io.plan import WRITERS
+from genpilot.io.playbooks import CARRIED
 from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES, Row
@@ -58,7 +60,7 @@ def check_origin(folder: Folder, old: Folder) -> bool:
     return True
 
 
-def copy_earlier(folder: Folder, old: Folder) -> None:
+def copy_earlier(folder: Folder, old: Folder, playbook: Playbook | None) -> None:
     def write(bucket: tuple[str, dict[str, str]]) -> None:
         folder.replace(f"{EARLIER}/{bucket[0]}.json", json.dumps(bucket[1]).encode())
 
@@ -70,6 +72,8 @@ def copy_earlier(folder: Folder, old: Folder) -> None:
         buckets = ((prefix, dict(rows)) for prefix, rows in groups)
         while chunk := list(islice(buckets, WRITERS)):
             list(pool.map(write, chunk))
+    if playbook:
+        folder.replace(CARRIED, playbook.model_dump_json().encode())
     folder.replace(ORIGIN, old.absolute.encode())
 
 

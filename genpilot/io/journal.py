@@ -35,15 +35,24 @@ class PromptJournal:
     def png(self, name: str) -> bytes:
         return self._folder.read(f"{self._path}/{name}.png")
 
-    def finish(self, work: Work) -> None:
-        """Create the finished record. If another attempt was first, its record stands."""
-        self._folder.create(f"{self._path}/done.json", work.model_dump_json().encode())
+    def finish(self, work: Work) -> Work:
+        """Create the finished record. If another attempt was first, its record stands instead."""
+        first = self._folder.create(f"{self._path}/done.json", work.model_dump_json().encode())
+        return work if first else self.finished(type(work), amended=False)
 
-    def finished(self, kind: type[Work]) -> Work:
+    def amend(self, work: Work) -> None:
+        """Add to the finished record, once. The record itself stays, for attempts that follow."""
+        self._folder.create(f"{self._path}/amended.json", work.model_dump_json().encode())
+
+    def is_amended(self) -> bool:
+        return self._folder.exists(f"{self._path}/amended.json")
+
+    def finished(self, kind: type[Work], amended: bool = True) -> Work:
         """A failure ties no folder to a release, so only what all releases store is read of it."""
-        stored = self._folder.read(f"{self._path}/done.json")
+        name = "amended" if amended and self.is_amended() else "done"
+        stored = self._folder.read(f"{self._path}/{name}.json")
         work = Work.model_validate_json(stored, extra="ignore")
-        return work if work.failure else kind.model_validate_json(stored)
+        return kind(**dict(work)) if work.failure else kind.model_validate_json(stored)
 
     def latest(self) -> tuple[bytes | None, bool]:
         """The stored JSON, if there is any, and whether it is the finished record."""

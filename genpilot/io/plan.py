@@ -87,7 +87,8 @@ def _find_work(database: Database, folder: Folder, numbers: list[str]) -> dict[s
 def _freeze(database: Database, folder: Folder, number: int, size: int) -> list[str]:
     # Launches that race for one plan number must not share shard names.
     prefix = f"{number:04}-{secrets.token_hex(3)}"
-    database.execute("SELECT prompt FROM catalog SEMI JOIN fresh USING (row) ORDER BY row")
+    # By key, which is a hash: the playbook learns from early shards, and catalogs are often sorted.
+    database.execute("SELECT prompt FROM catalog SEMI JOIN fresh USING (row) ORDER BY key")
     names: list[str] = []
     with ThreadPoolExecutor(WRITERS) as pool:
         while rows := [prompt for (prompt,) in database.fetchmany(size * WRITERS)]:

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
+from pydantic_core import to_json
 
 from genpilot.records import SearchState, Work
 
@@ -51,6 +53,7 @@ IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
 IMAGE_METADATA = {"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})}
 
 COMMIT = "results"  # A shard is finished once this table's file exists.
+LESSONS = "_lessons"  # What the playbook is learned from, as JSON.
 
 
 @dataclass(frozen=True)
@@ -81,11 +84,12 @@ def _results(state: SearchState, _: ReadImage) -> Iterator[Row]:
     yield {
         **result.model_dump(),
         **state.model_dump(
-            include={"prompt", "overflow", "segments", "keep", "caption", "findings"}
+            include={"prompt", "overflow", "segments", "keep", "caption", "findings", "playbook"}
         ),
         "questions": [q.model_dump() | {"aspect": q.aspect} for q in state.questions],
         "optimized_prompt": state.candidates[result.candidate].text,
         "confirmed": bool(result.confirmation and result.confirmation.passed),
+        "audit": _audit(state),
         "rounds": state.rounds,
         "leaders": state.leaders,
         "answered_by": "mixed" if len(state.answered_by) > 1 else min(state.answered_by),
@@ -93,6 +97,19 @@ def _results(state: SearchState, _: ReadImage) -> Iterator[Row]:
         "tokens": state.cost.tokens,
         "usage": usage_rows(state),
     }
+
+
+def _audit(state: SearchState) -> Row | None:
+    pair = [score.answers for score in state.scores if score.purpose == "audit"]
+    if not (pair and all(pair)):
+        return None
+    before, after = (fmean(p_yes >= 0.5 for p_yes in answers) for answers in pair)
+    return {"before": before, "after": after, "weight": state.audit_weight}
+
+
+def _lessons(state: SearchState, _: ReadImage) -> Iterator[Row]:
+    if state.lessons:
+        yield {"lessons": to_json(state.lessons, exclude_none=True).decode()}
 
 
 def _candidates(state: SearchState, _: ReadImage) -> Iterator[Row]:
@@ -187,6 +204,7 @@ TABLES = {
                     "p_value": FLOAT,
                 }
             ),
+            "audit": pa.struct({"before": FLOAT, "after": FLOAT, "weight": FLOAT}),
             "overflow": INT,
             "answered_by": TEXT,
             "segments": pa.list_(pa.struct({"text": TEXT, "start": INT, "end": INT})),
@@ -277,4 +295,5 @@ TABLES = {
         _images,
     ),
     "failures": FAILURES,
+    LESSONS: Table({"lessons": TEXT}, _lessons),
 }

@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, as
 from dataclasses import dataclass
 from typing import Any
 
-from genpilot.configs.settings import SEATS, AgentSettings, GeneratorSettings, Settings
+from genpilot.configs.settings import JUDGES, SEATS, AgentSettings, GeneratorSettings, Settings
 from genpilot.models.own import OwnGenerator, OwnJudge
 from genpilot.models.preflight import check_hardware, gpu_count, served_here
 from genpilot.models.remote_chat import RemoteChat
@@ -41,9 +41,9 @@ def place(settings: Settings, gpus: int) -> Placement:
 @asynccontextmanager
 async def open_models(settings: Settings) -> AsyncIterator[Models]:
     async with open_named(settings, settings.models()) as opened:
-        own = opened.pop("judge") if settings.judge and settings.judge.factory else None
+        own = {seat: opened.pop(seat) for seat in JUDGES if isinstance(opened.get(seat), OwnJudge)}
         agents = {seat: opened.get(seat, opened["agent"]) for seat in SEATS}
-        yield Models(opened["generator"], agents, own)
+        yield Models(opened["generator"], agents, own.get("judge"), own.get("auditor"))
 
 
 @asynccontextmanager

@@ -107,7 +107,7 @@ def _check_factories(
         (base[name] or {}).pop("factory", None)
     named = load_settings(configs, values, base).models()
     for name, model in given.models().items():
-        if model.factory != named[name].factory:
+        if name != "auditor" and model.factory != named[name].factory:
             raise UsageError(
                 f"{run.url} was made with the {name} {model.factory}, and a folder never chooses "
                 f"code to run. If you trust it, add --set {name}.factory={model.factory}."

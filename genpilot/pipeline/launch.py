@@ -13,7 +13,6 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from genpilot.analytics.aggregate import aggregate
 from genpilot.analytics.summary import Summary, summarize
 from genpilot.configs.settings import Settings
 from genpilot.io.manifest import claim
@@ -21,9 +20,11 @@ from genpilot.io.progress import Progress, Watcher
 from genpilot.io.storage import Folder
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
+from genpilot.pipeline.conclude import conclude
 from genpilot.pipeline.options import beam_options, on_dataflow, worker_count
 from genpilot.pipeline.prepare import Prepared, prepare
 from genpilot.ports import JobError, UsageError
+from genpilot.search.budget import AUDIT_SHARE
 from genpilot.search.parts import choose_parts
 from genpilot.transforms import OptimizePrompts, ReadShards, WriteResults
 from genpilot.transforms.job import Job
@@ -60,7 +61,7 @@ def run(
 ) -> Summary:
     """Optimize the catalog's prompts that have no result in `output` yet.
 
-    `start_from` is an earlier output folder, whose questions and rewrites this one starts with.
+    `start_from` is an earlier output folder, whose questions, rewrites and playbook are carried.
     `on_progress` is called from another thread, with the progress and the number of prompts to
     do. With `detach`, a Dataflow job is left to run alone. Raises `UsageError` for bad input, and
     `JobError` if the job stops; finished work is kept either way.
@@ -83,7 +84,7 @@ def run(
         if not ended:
             return summarize(folder)
         claim(folder, job.manifest)
-        return aggregate(folder)
+        return conclude(folder)
 
 
 def estimate(
@@ -121,6 +122,9 @@ def estimate(
         _build(pipeline, job, shards).run()
         graph_bytes = pipeline.runner.proto_pipeline.ByteSize()
     images = prompts * choose_parts(settings).policy.most_images
+    images = int(images / (1 - AUDIT_SHARE * settings.audit))
+    if cap := settings.search.max_images:
+        images = min(images, prompts * cap)
     return Estimate(prompts, images, tokens and prompts * tokens, chosen, graph_bytes)
 
 

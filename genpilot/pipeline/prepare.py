@@ -19,6 +19,7 @@ from genpilot.io.catalog import Catalog, open_catalog
 from genpilot.io.earlier import check_origin, copy_earlier
 from genpilot.io.launches import remember_launch, stored_settings
 from genpilot.io.plan import Plan, plan
+from genpilot.io.playbooks import PLAYBOOK
 from genpilot.io.shards import sweep
 from genpilot.io.snapshot import write_snapshot
 from genpilot.io.storage import SNAPSHOT, Folder
@@ -26,14 +27,16 @@ from genpilot.io.tables import TABLES
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
 from genpilot.models.preflight import check_hardware, find_revisions
+from genpilot.pipeline.conclude import same_models, taught
 from genpilot.ports import UsageError
 from genpilot.search.parts import check_search
+from genpilot.search.playbook.start import carried
 from genpilot.transforms.job import Job
 from genpilot.transforms.runtime import storage_faults
 
 PACKAGES = ("genpilot", "apache-beam", "diffusers", "transformers", "torch", "scikit-learn")
 # Names that a run writes to, and that a folder of the user's own might hold already.
-TAKEN = {*TABLES, CATALOG, REPORT, "stats"}
+TAKEN = {*TABLES, CATALOG, REPORT, PLAYBOOK, "stats"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ def prepare(
 ) -> Prepared:
     """Plan what is left of the catalog. Bad input raises `UsageError` before anything is written.
 
-    `start_from` is an earlier output folder, whose questions and rewrites the new one starts with.
+    `start_from` is an earlier output folder, whose questions, rewrites and playbook are carried.
     `runs_here` says that the workers are on this machine, so its hardware must fit the models.
     A dry run writes nothing and looks for no model.
     """
@@ -75,7 +78,8 @@ def prepare(
     if not dry_run:
         with storage_faults(job):
             if old:
-                copy_earlier(folder, old)
+                learned, alike = taught(old), same_models(old, job.manifest)
+                copy_earlier(folder, old, learned and carried(learned, settings.search, alike))
             remember_launch(folder, settings)
     return prepared
 

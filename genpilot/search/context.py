@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
+from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import Settings
 from genpilot.ports import Filtered, Journal, Models, Picture, PromptError
 from genpilot.records import ORIGINAL, Purpose, SearchState, Usage, Work
+from genpilot.search.budget import Budget, Market
+from genpilot.search.playbook.start import starting_playbook
 from genpilot.search.seeds import image_seed
 
 if TYPE_CHECKING:
@@ -87,9 +90,14 @@ class Search(Workspace[SearchState]):
         models: Models,
         journal: Journal,
         parts: "Parts",
+        playbook: Playbook | None = None,
+        budget: Budget | None = None,
     ) -> None:
+        """Without a playbook and a budget from its catalog, the prompt is a catalog of one."""
         super().__init__(state, settings, models, journal)
         self.options, self.parts = settings.search, parts
+        self.playbook = playbook or starting_playbook(self.options)
+        self.budget = budget or Budget(Market(self.options), [state.key])
 
     def seed(self, candidate: int, index: int, purpose: Purpose = "search") -> int:
         shared = self.options.shared_seeds or purpose != "search"

@@ -1,7 +1,6 @@
 """The judge: P(yes) for each question about one image. It never sees a candidate's text."""
 
 from collections.abc import Sequence
-from math import prod
 from statistics import fmean
 from typing import Any
 
@@ -13,11 +12,6 @@ from genpilot.search.context import Search, Workspace, together
 
 # Of one image's questions. Setting out hundreds at once would hold up the other prompts.
 AT_ONCE = 48
-
-
-def geometric_mean(answers: Sequence[float]) -> float:
-    """One clear no pulls the score down, however many easy questions pass."""
-    return float(prod(p_yes ** (1 / len(answers)) for p_yes in answers))
 
 
 def rating_score(ratings: Sequence[int]) -> float:
@@ -53,7 +47,7 @@ class Judge:
 
     async def value(self, search: Search, picture: Picture, score: Score) -> Score:
         """The score, with the one number that its answers come to."""
-        return score.model_copy(update={"value": geometric_mean(score.answers)})
+        return score.model_copy(update={"value": fmean(score.answers)})
 
 
 class RatingJudge(Judge):

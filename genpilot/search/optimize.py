@@ -1,8 +1,10 @@
 """Test-time prompt optimization (section 3.4): the loop for one prompt."""
 
+from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import MAX_PROMPT_LENGTH, Settings
-from genpilot.ports import Journal, Models, PromptError, TooLong
+from genpilot.ports import Journal, Models, OverBudget, PromptError, TooLong
 from genpilot.records import ORIGINAL, Candidate, SearchState, StopReason
+from genpilot.search.budget import Budget
 from genpilot.search.context import Search, together
 from genpilot.search.parts import choose_parts
 from genpilot.search.proposal.entry import entrants
@@ -10,7 +12,12 @@ from genpilot.search.scoring import draw
 
 
 async def optimize(
-    state: SearchState, settings: Settings, models: Models, journal: Journal
+    state: SearchState,
+    settings: Settings,
+    models: Models,
+    journal: Journal,
+    playbook: Playbook | None = None,
+    budget: Budget | None = None,
 ) -> None:
     """Carry `state` on from wherever it stands until it has a result."""
     if len(state.prompt) > MAX_PROMPT_LENGTH:
@@ -19,7 +26,8 @@ async def optimize(
         )
     if state.result:
         return
-    search = Search(state, settings, models, journal, choose_parts(settings, models.judge))
+    parts = choose_parts(settings, models.judge)
+    search = Search(state, settings, models, journal, parts, playbook, budget)
     if not state.leaders:
         await _begin(search)
         await search.save()
@@ -39,10 +47,13 @@ async def _begin(search: Search) -> None:
 async def _play(search: Search) -> StopReason:
     """Each round starts from the best prompt so far, and ends by naming the next."""
     state, policy = search.state, search.parts.policy
-    while not (reason := policy.stop_reason(search)):
+    while isinstance(plan := await policy.plan(search), list):
         try:
-            admitted = await entrants(search, policy.orders(search))  # Equation 6.
+            admitted = await entrants(search, plan)  # Equation 6.
             state.leaders.append(await policy.select(search, admitted))  # Equations 7 to 10.
+        except OverBudget:
+            state.leaders.append(state.best.id)
+            return "budget"
         except PromptError:
             # With no rewrite scored, "no gain" would be a guess. Otherwise paid work is weighed.
             if not any(state.judged(candidate.id) for candidate in state.candidates[1:]):
@@ -50,4 +61,4 @@ async def _play(search: Search) -> StopReason:
             state.leaders.append(state.best.id)
             return "fault"
         await search.save()
-    return reason
+    return plan

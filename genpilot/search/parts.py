@@ -4,11 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from genpilot.agents.rendering import check_templates
-from genpilot.configs.settings import Settings
+from genpilot.configs.playbook import Playbook
+from genpilot.configs.settings import SearchSettings, Settings
 from genpilot.ports import JudgeModel, UsageError
+from genpilot.search.audit import PAIR
 from genpilot.search.context import Search
 from genpilot.search.decision.acceptance import Always, Confirmed, Higher
 from genpilot.search.decision.best_of_n import BestOfN
+from genpilot.search.decision.evidence import Evidence
 from genpilot.search.decision.paper import Paper
 from genpilot.search.decision.policy import Policy
 from genpilot.search.decision.race import Race
@@ -20,9 +23,10 @@ from genpilot.search.proposal.entry import Proposer
 from genpilot.search.proposal.merging import agent_merge, spliced
 from genpilot.search.proposal.refiner import Refiner
 from genpilot.search.proposal.rewriters import earlier_first, instructed, rewrite_blind
-from genpilot.search.proposal.tactics import tactics_of
+from genpilot.search.proposal.tactics import by_playbook, in_turn, tactics_of
 
-ACCEPTANCES = {"confirmed": Confirmed, "higher": Higher, "always": Always}
+# A schedule of the paper's or a baseline's kind gathers no evidence of its own, so it confirms.
+ACCEPTANCES = {"evidence": Confirmed, "confirmed": Confirmed, "higher": Higher, "always": Always}
 JUDGES = {"questions": Judge, "rating": RatingJudge}
 MERGES = {"splice": spliced, "agent": agent_merge}
 
@@ -39,9 +43,13 @@ class Parts:
 def choose_parts(settings: Settings, own_judge: JudgeModel | None = None) -> Parts:
     options = settings.search
     acceptance = ACCEPTANCES[options.accept](options)
-    proposer = earlier_first(Refiner(tactics_of(options), MERGES[options.merge]))
+    tactics, merge = tactics_of(options), MERGES[options.merge]
+    proposer = earlier_first(Refiner(tactics, in_turn, merge))
     policy: Policy
     match options.method:
+        case "genpilot" if options.race and options.accept == "evidence":
+            policy = Evidence(options, tactics, reserve=PAIR * settings.audit)
+            proposer = earlier_first(Refiner(tactics, by_playbook, merge))
         case "genpilot":
             policy = (Race if options.race else Paper)(options, acceptance)
         case "best-of-n":
@@ -63,5 +71,18 @@ def check_search(settings: Settings) -> None:
         raise UsageError(
             f"search.max_images must be at least {parts.policy.least_images} with these seeds and "
             "looks. Raise it, or lower search.seeds or search.looks."
+        )
+    if isinstance(parts.policy, Evidence):
+        if options.mean_images < (least := options.diagnosis_images + 2):
+            raise UsageError(
+                f"search.mean_images must be at least {least}, to draw a prompt and a rewrite. "
+                "Raise it, or lower search.diagnosis_images."
+            )
+    elif options.mean_images != SearchSettings().mean_images or isinstance(
+        options.playbook, Playbook
+    ):
+        raise UsageError(
+            "search.mean_images and a pinned search.playbook are only for the default search, "
+            "which decides by evidence. Bound this one with search.max_images."
         )
     check_templates(settings)

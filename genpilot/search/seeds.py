@@ -6,11 +6,16 @@ from genpilot.records import Purpose
 
 # Each purpose has its own range, so an evaluation's seed is never one that the search saw.
 RANGE = 2**29
-RANGES: tuple[Purpose, ...] = ("search", "confirmation", "evaluation")
+RANGES: tuple[Purpose, ...] = ("search", "confirmation", "evaluation", "audit")
 
 
 def derive(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8]) % RANGE
+
+
+def chance(*parts: object) -> float:
+    """A number from 0 to 1 that is random, and fixed by the parts."""
+    return derive(*parts) / RANGE
 
 
 def image_seed(run_seed: int, key: str, purpose: Purpose, index: int, stream: int = 0) -> int:

@@ -2,18 +2,20 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import ClassVar
 
-from genpilot.io.journal import PromptJournal
+from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.manifest import claim
 from genpilot.io.shards import Shard, is_committed
 from genpilot.ports import JobError, Models, PromptError
 from genpilot.records import Failure, Usage, Work, key_of
+from genpilot.search.context import together
+from genpilot.transforms.crews import Step
 from genpilot.transforms.job import Job
 
 THREADS = 32  # For storage and for encoding images.
@@ -63,6 +65,8 @@ class Runtime:
         # Claimed with the first work saved, so that a launch which fails on a mistyped setting
         # does not tie the folder to it.
         self._claim = cache(partial(claim, self._folder, job.manifest))
+        with storage_faults(job):
+            self._crew = job.crew()
         self._slots = asyncio.Semaphore(job.settings.concurrency)
         self._stack = AsyncExitStack()
         self._opening: asyncio.Task[Models] | None = None
@@ -77,42 +81,62 @@ class Runtime:
         return started, asyncio.run_coroutine_threadsafe(self._run(shard, started), self._loop)
 
     async def _run(self, shard: Shard, started: Future[None]) -> Outcome:
-        tasks: list[asyncio.Task[Work | None]] = []
         try:
-            if not await asyncio.to_thread(is_committed, self._folder, shard.name):
-                async with asyncio.TaskGroup() as group:
-                    for prompt in shard.prompts:
-                        await self._slots.acquire()
-                        tasks.append(group.create_task(self._finish(shard.name, prompt)))
-                        tasks[-1].add_done_callback(lambda _: self._slots.release())
-                    started.set_result(None)
-        except ExceptionGroup as faults:
+            if await asyncio.to_thread(is_committed, self._folder, shard.name):
+                return Outcome(shard)
+            return await self._work(shard, started)
+        except Exception as error:
             # An attempt that commits deletes the journal from under any other.
             if await asyncio.to_thread(is_committed, self._folder, shard.name):
                 return Outcome(shard)
-            raise faults.exceptions[0] from faults.exceptions[0].__cause__
-        done = [work for task in tasks if (work := task.result())]
+            fault = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            raise fault from fault.__cause__
+
+    async def _work(self, shard: Shard, started: Future[None]) -> Outcome:
+        """Bring each prompt to its finished record, and then follow some of them up."""
+        prompts = {key_of(prompt): prompt for prompt in shard.prompts}
+        journals = {k: PromptJournal(self._folder, shard.name, k, self._claim) for k in prompts}
+        stored, finished = await asyncio.to_thread(self._stored, shard.name, journals)
+        step = self._crew.take_on(list(prompts), [*stored.values(), *finished.values()])
+        fresh = [key for key in prompts if key not in finished]
+
+        async def finish(key: str) -> None:
+            state = stored.get(key) or await asyncio.to_thread(self._crew.begin, prompts[key])
+            try:
+                await step(state, await self._models(), journals[key])
+            except PromptError as error:
+                state.failure = Failure(kind=error.kind, message=str(error))
+            finished[key] = await asyncio.to_thread(journals[key].finish, state)
+
+        async def amend(state: Work, more: Step) -> None:
+            if not await asyncio.to_thread(journals[state.key].is_amended):
+                await more(state, await self._models(), journals[state.key])
+                await asyncio.to_thread(journals[state.key].amend, state)
+
+        async with asyncio.TaskGroup() as group:
+            for key in fresh:
+                await self._slots.acquire()
+                group.create_task(finish(key)).add_done_callback(lambda _: self._slots.release())
+            started.set_result(None)
+        followed = self._crew.follow_up([finished[key] for key in prompts])
+        await together(amend(*pair) for pair in followed)
+        done = [finished[key] for key in fresh]
         failures = sum(work.failure is not None for work in done)
         return Outcome(shard, len(done), failures, sum((work.cost for work in done), Usage()))
 
-    async def _finish(self, shard: str, prompt: str) -> Work | None:
-        """Bring one prompt to its finished record. Returns None if it had one already."""
-        journal = PromptJournal(self._folder, shard, key_of(prompt), self._claim)
-        stored, done = await asyncio.to_thread(journal.latest)
-        if done:
-            return None
-        if stored:
-            await asyncio.to_thread(self._claim)
-            state = await asyncio.to_thread(self._job.state_type.model_validate_json, stored)
-        else:
-            state = await asyncio.to_thread(self._job.begin, self._folder, prompt)
-        try:
-            await self._job.work(state, await self._models(), journal)
-        except PromptError as error:
-            state.failure = Failure(kind=error.kind, message=str(error))
-            await asyncio.to_thread(self._job.salvage, self._folder, state)
-        await asyncio.to_thread(journal.finish, state)
-        return Work(prompt=prompt, usage=state.usage, failure=state.failure)
+    def _stored(
+        self, shard: str, journals: Mapping[str, PromptJournal]
+    ) -> tuple[dict[str, Work], dict[str, Work]]:
+        """The states that a shard's journal has: those under way, and the finished records."""
+        under_way, finished, kind = {}, {}, self._job.state_type
+        for key in journals.keys() & self._folder.names(f"{JOURNAL}/{shard}"):
+            stored, done = journals[key].latest()
+            if done:
+                finished[key] = journals[key].finished(kind, amended=False)
+            elif stored:
+                self._claim()
+                under_way[key] = kind.model_validate_json(stored)
+        return under_way, finished
 
     async def _models(self) -> Models:
         if not self._opening:

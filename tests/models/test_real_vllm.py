@@ -70,7 +70,7 @@ async def contract(chat, stranger):
         roles.Place,
         roles.Wording,
         roles.Objection,
-        roles.Lesson,
+        roles.Recap,
     ):
         request = ChatRequest("any", ("A kite.",), 2, schema=reply.model_json_schema())
         assert (await chat.complete(request)).samples[0].text.lstrip().startswith("{")

@@ -40,7 +40,7 @@ class Replaying(Script):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["prompt"][:20])
 def test_every_question_is_kept_and_every_rewrite_is_drawn(case):
-    state = search(case["prompt"], Replaying(case), search__candidates=4)
+    state = search(case["prompt"], Replaying(case), "confirmed", search__candidates=4)
     said = {reply["role"]: reply["says"] for reply in case["replies"]}
     assert [(q.text, q.kind, q.span) for q in state.questions] == [
         (row["question"], row["kind"], row["span"]) for row in said["question"]["requirements"]

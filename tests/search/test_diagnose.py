@@ -39,7 +39,7 @@ def test_an_error_found_only_by_the_caption_adds_its_own_question():
 def test_an_error_whose_question_passes_is_dropped():
     state = search(GOOD, Observant())
     assert (state.errors, len(state.questions), state.result.status) == ([], 1, "already_good")
-    assert [len(score.answers) for score in state.scores] == [1, 1]
+    assert [len(score.answers) for score in state.scores] == [1] * 4
 
 
 def test_a_difference_that_does_not_quote_the_prompt_is_dropped():

@@ -9,7 +9,7 @@ from genpilot.records import Cluster
 from genpilot.search.decision import cluster as clustering
 from genpilot.search.decision.cluster import best_cluster, cluster, posteriors
 from genpilot.search.decision.confirm import compare
-from genpilot.search.judge import geometric_mean, rating_score
+from genpilot.search.judge import rating_score
 from genpilot.search.seeds import image_seed
 
 FAMILIES = ["a red kite in the sky", "两只猫在桌子上", "123 4567 89"]
@@ -19,10 +19,6 @@ TEXTS = [f"{family}{ending}" for ending in ("", "!", "?", ";") for family in FAM
 def test_equation_7_averages_the_three_aspects():
     assert rating_score([5, 3, 4]) == pytest.approx((4 - 1) / 4)
     assert (rating_score([1, 1, 1]), rating_score([5, 5, 5])) == (0, 1)
-
-
-def test_the_default_score_is_the_geometric_mean():
-    assert geometric_mean([0.9, 0.1]) == pytest.approx(0.3)
 
 
 def test_equation_8_on_a_worked_example():
@@ -109,7 +105,7 @@ def test_missing_scores_are_left_out_of_the_test():
 
 
 def test_each_purpose_has_seeds_of_its_own():
-    purposes = ("search", "confirmation", "evaluation")
+    purposes = ("search", "confirmation", "evaluation", "audit")
     seeds = [image_seed(0, "key", purpose, index) for purpose in purposes for index in range(99)]
     assert len(set(seeds)) == len(seeds)
     assert max(seeds) < 2**31

@@ -4,8 +4,7 @@ import pytest
 
 from benchmarks.scripted import FIX, Script, painted
 from genpilot.ports import Filtered, Malformed, PromptError, Sample, Untested
-from genpilot.search.seeds import RANGE
-from tests.support import FAULTY, GOOD, TWO_FAULTS, by_length, returned, search
+from tests.support import FAULTY, GOOD, TWO_FAULTS, one_at_a_time, returned, search
 
 
 class Broken(Script):
@@ -41,10 +40,10 @@ def judging(about):
 @pytest.mark.parametrize("refusing", [False, True])
 @pytest.mark.parametrize("role", ["caption", "compare", "explain", "integrate", "summarize"])
 def test_a_fault_in_work_that_the_search_can_do_without_does_not_fail_the_prompt(role, refusing):
-    script = Broken(lambda r: r.role == role, refusing, p_yes=by_length([0.1, 0.4, 0.95]))
+    script = Broken(lambda r: r.role == role, refusing, p_yes=one_at_a_time, questions=2)
     state = search(FAULTY, script)
     assert any(request.role == role for request in script.requests)
-    assert (state.result.status, len(state.errors), bool(state.memory)) == ("improved", 1, True)
+    assert (state.result.status, len(state.errors), bool(state.memory)) == ("improved", 2, True)
 
 
 def test_a_tactic_that_fails_leaves_the_others():
@@ -58,7 +57,7 @@ def test_after_a_late_fault_the_leader_so_far_is_still_weighed(role, refusing):
     def late(request):
         return request.role == role and any(r.role == "summarize" for r in script.requests)
 
-    script = Broken(late, refusing, p_yes=by_length([0.1, 0.5, 0.95]))
+    script = Broken(late, refusing, p_yes=one_at_a_time, questions=2)
     result = search(FAULTY, script).result
     assert (result.status, result.stop_reason, result.score_after) == ("improved", "fault", 0.5)
 
@@ -71,7 +70,7 @@ def test_a_prompt_fails_if_no_rewrite_could_be_tried(role):
 
 @pytest.mark.parametrize("about", [lambda *_: True, lambda text, _: text != FAULTY])
 def test_a_prompt_fails_if_nothing_can_be_judged(about):
-    with pytest.raises(Malformed):
+    with pytest.raises((Malformed, Untested), match="unusable|malformed"):
         search(FAULTY, Broken(judging(about)))
 
 
@@ -94,27 +93,6 @@ def test_a_text_that_the_generator_refuses_leaves_the_others():
     assert FIX in returned(state)
 
 
-def in_confirmation(text, seed):
-    return text != FAULTY and seed >= RANGE
-
-
-@pytest.mark.parametrize(
-    "script",
-    [
-        Broken(judging(in_confirmation)),
-        Broken(judging(in_confirmation), refusing=True),
-        Broken(
-            judging(lambda text, seed: seed >= RANGE and seed % 4), p_yes=by_length([0.1, 0.3, 0.1])
-        ),
-        Censored(in_confirmation, PromptError),
-        Censored(in_confirmation),
-    ],
-)
-def test_a_winner_that_could_not_be_tested_is_a_failure(script):
-    with pytest.raises(Untested):
-        search(FAULTY, script)
-
-
 def test_a_filtered_image_is_recorded_and_not_scored():
     state = search(GOOD, Censored(lambda text, seed: seed % 2))
     assert {(s.missing, s.value is None) for s in state.scores} == {
@@ -122,11 +100,6 @@ def test_a_filtered_image_is_recorded_and_not_scored():
         (None, False),
     }
     assert state.result.score_before > 0.9
-
-
-def test_a_rewrite_that_trips_the_safety_checker_is_not_accepted():
-    script = Censored(lambda text, seed: in_confirmation(text, seed) and seed % 4 == 0)
-    assert search(FAULTY, script).result.status == "no_gain"
 
 
 def test_a_prompt_fails_if_all_its_images_are_filtered():

@@ -185,7 +185,7 @@ def test_without_the_agents_part_the_exact_checks_stay_on():
 
 def test_forbidding_detail_reaches_the_tactics_the_refiner_and_the_guard():
     allowing, forbidding = Script(), Script()
-    assert "caption" in {c.tactic for c in search(FAULTY, allowing).candidates}
+    assert "caption" in {c.tactic for c in search(FAULTY, allowing, "confirmed").candidates}
     state = search(FAULTY, forbidding, search__add_detail=False)
     assert {c.tactic for c in state.candidates[1:]} == {"own sentence", "pattern advice"}
     for role in ("refine", "screen"):

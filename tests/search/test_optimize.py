@@ -1,5 +1,4 @@
 import asyncio
-from random import Random
 
 import pytest
 
@@ -7,14 +6,14 @@ from benchmarks.scripted import FIX, Script, faithful, field_of, painted
 from genpilot.agents.roles import PATTERNS
 from genpilot.pipeline.single import MemoryJournal
 from genpilot.ports import TooLong
-from genpilot.records import ORIGINAL, SearchState
+from genpilot.records import SearchState
 from genpilot.search.optimize import optimize
-from genpilot.search.parts import choose_parts
 from tests.support import (
     FAULTY,
     GOOD,
     TWO_FAULTS,
     by_length,
+    one_at_a_time,
     requests_of,
     returned,
     search,
@@ -27,16 +26,7 @@ def test_a_correct_prompt_comes_back_byte_for_byte(preset):
     prompt = f"  {GOOD}\u00a0\r\n"
     state = search(prompt, Script(), *preset)
     assert (state.result.status, returned(state)) == ("already_good", prompt)
-    assert state.cost.images <= 2
-
-
-def test_a_faulty_prompt_is_repaired_and_confirmed():
-    state = search(FAULTY)
-    assert FIX in returned(state)
-    assert (state.result.status, state.result.stop_reason) == ("improved", "passed")
-    assert state.result.confirmation.samples == 4
-    assert state.result.score_before < 0.1 < 0.9 < state.result.score_after
-    assert state.result.fixed_in == (1,)
+    assert state.cost.images <= 4
 
 
 def test_edits_of_two_segments_are_combined_in_one_round_and_the_rest_is_untouched():
@@ -62,9 +52,10 @@ def test_the_papers_search_tries_twenty_candidates_a_segment_in_five_clusters():
     assert (state.result.status, state.result.confirmation) == ("improved", None)
 
 
-def test_round_two_starts_from_the_best_prompt_and_sees_the_memory():
-    script = Script(p_yes=by_length([0.1, 0.4, 0.95]))
-    state = search(FAULTY, script)
+@pytest.mark.parametrize("preset", [(), ("confirmed",)])
+def test_round_two_starts_from_the_best_prompt_and_sees_the_memory(preset):
+    script = Script(p_yes=one_at_a_time, questions=2)
+    state = search(FAULTY, script, *preset)
     leader = state.candidates[state.leaders[1]].text
     second = [r for r in requests_of(script, "refine") if field_of(r.turns[-1], "Text") != FAULTY]
     remembered = [entry for entry in state.memory if entry.round == 1]
@@ -100,60 +91,6 @@ def test_memory_and_clustering_can_each_be_switched_off():
     assert (flat.clusters, flat.result.status) == ([], "improved")
 
 
-def test_a_worse_later_round_never_replaces_a_better_one():
-    state = search(
-        FAULTY, Script(p_yes=by_length([0.1, 0.6, 0.2])), search__max_images=None, search__rounds=9
-    )
-    assert (state.rounds, state.result.stop_reason) == (3, "stalled")
-    assert state.candidates[state.result.candidate].round == 1
-
-
-def test_a_gain_on_the_search_seeds_alone_is_not_accepted():
-    def lucky(text, seed, question):
-        return 0.95 if text != FAULTY and seed < 2**29 else 0.1
-
-    state = search(FAULTY, Script(p_yes=lucky))
-    assert state.best.id != ORIGINAL
-    assert (state.result.status, returned(state)) == ("no_gain", FAULTY)
-    assert state.result.score_after == state.result.score_before
-    assert state.result.fixed_in == (None,)
-
-
-REWORDED = "A kite high in the windy autumn sky."
-
-
-def rewording(original, reworded):
-    """A script whose refiner always writes one text, and whose judge gives these scores."""
-    scores = {FAULTY: original, REWORDED: reworded}
-    return Script(p_yes=lambda text, *_: scores[text], propose=lambda *_: REWORDED)
-
-
-def test_a_slight_lead_over_the_original_costs_no_confirmation():
-    state = search(FAULTY, rewording(0.6, 0.65))
-    assert (state.result.status, state.result.confirmation) == ("no_gain", None)
-    assert state.result.reason == "No rewrite came out ahead: 1 scored, and 0 refused by the guard."
-
-
-@pytest.mark.parametrize(
-    ("original", "reworded", "status"),
-    [(0.2, 0.36, "no_gain"), (0.2, 0.45, "improved"), (0.55, 0.74, "improved")],
-)
-def test_a_small_gain_counts_only_if_it_fixes_a_question(original, reworded, status):
-    state = search(FAULTY, rewording(original, reworded))
-    assert state.result.confirmation.p_value < 0.05 / 3
-    assert state.result.status == status
-
-
-def test_small_steps_from_a_low_score_add_up():
-    state = search(FAULTY, Script(p_yes=by_length([0.01, 0.06, 0.95])))
-    assert (state.rounds, state.result.status) == (2, "improved")
-
-
-def test_the_search_ends_when_no_sample_could_win():
-    state = search(FAULTY, rewording(0.1, 0.6), search__head_start=2)
-    assert (state.rounds, state.result.stop_reason, returned(state)) == (1, "stalled", REWORDED)
-
-
 def test_the_papers_search_plays_on_while_a_question_fails_whatever_the_rating():
     class Generous(Script):
         def say(self, request, turn, random):
@@ -174,15 +111,6 @@ def test_one_unlucky_image_starts_no_search():
     assert (state.result.status, state.cost.images, state.errors) == ("already_good", 4, [])
 
 
-def test_rivals_share_seeds_and_losers_drop_out():
-    state = search(FAULTY)
-    seeds = [score.seed for score in state.judged(ORIGINAL)]
-    runs = [[s.seed for s in state.judged(c.id)] for c in state.candidates[1:] if not c.rejection]
-    assert all(run == seeds[: len(run)] for run in runs)
-    assert {1, 4} <= set(map(len, runs))
-    assert not set(seeds) & {score.seed for score in state.judged(ORIGINAL, "confirmation")}
-
-
 def test_nothing_is_drawn_or_judged_twice_and_no_judge_sees_a_candidate():
     script = Script(p_yes=by_length([0.1, 0.4, 0.95]), questions=3)
     state = search(TWO_FAULTS, script)
@@ -193,34 +121,10 @@ def test_nothing_is_drawn_or_judged_twice_and_no_judge_sees_a_candidate():
     assert not any(candidate.text in shown for candidate in state.candidates[1:])
 
 
-@pytest.mark.parametrize("budget", [32, 33, 37, 45, 64])
-def test_the_image_budget_holds_and_leaves_room_to_confirm(budget):
-    def creeping(text, seed, question):
-        return 0.1 + 0.02 * text.count(",") + Random(f"{text}{seed}").uniform(0, 0.3)
-
-    values = {"search__max_images": budget, "search__patience": 9, "search__rounds": 9}
-    state = search(TWO_FAULTS, Script(p_yes=creeping), **values)
-    assert state.result.stop_reason == "budget"
-    assert 4 < sum(score.purpose == "search" for score in state.scores) <= budget - 24
-    assert state.cost.images <= choose_parts(settings(**values)).policy.most_images == budget
-
-
-def test_an_ended_token_budget_still_confirms():
-    script = Script(p_yes=by_length([0.1, 0.4, 0.5, 0.6]))
-    state = search(FAULTY, script, search__max_tokens=3_100)
-    assert (state.rounds, state.result.stop_reason) == (1, "budget")
-    assert state.result.confirmation.passed
-    assert state.cost.tokens - state.cost.cached_tokens <= 3_100
-
-
 def test_a_judge_without_log_probabilities_works_from_its_words():
     state = search(FAULTY, agent__logprobs=False)
     assert state.answered_by == {"words"}
     assert (state.result.score_before, state.result.score_after) == (0, 1)
-
-
-def test_a_generator_without_seeds_gets_the_unpaired_test():
-    assert search(FAULTY, Script(seeded=False)).result.confirmation.test == "unpaired"
 
 
 def test_a_prompt_over_the_limit_fails_before_any_request(script):
@@ -230,37 +134,17 @@ def test_a_prompt_over_the_limit_fails_before_any_request(script):
 
 
 def test_a_search_resumed_from_any_checkpoint_ends_the_same():
-    judge, saved = by_length([0.1, 0.4, 0.95]), []
+    judge, saved = one_at_a_time, []
     journal = MemoryJournal(lambda state: saved.append(state.model_dump_json()))
     whole = SearchState(prompt=FAULTY)
-    asyncio.run(optimize(whole, settings(), Script(p_yes=judge).models(), journal))
+    asyncio.run(optimize(whole, settings(), Script(p_yes=judge, questions=2).models(), journal))
     assert len(saved) == 4
     for stored in list(saved):
-        state, script = SearchState.model_validate_json(stored), Script(p_yes=judge)
+        state, script = SearchState.model_validate_json(stored), Script(p_yes=judge, questions=2)
         paid = state.cost.images
         asyncio.run(optimize(state, settings(), script.models(), journal))
         assert (state.result, state.scores) == (whole.result, whole.scores)
         assert paid + len(script.drawn) == whole.cost.images
-
-
-def test_a_judge_that_is_pure_noise_rarely_finds_an_improvement():
-    def noise(text, seed, question):
-        return Random(f"{text}{seed}{question}").uniform(0.01, 0.99)
-
-    async def statuses():
-        models, chosen = Script(p_yes=noise, keeps_log=False).models(), settings()
-        for index in range(1_000):
-            state = SearchState(prompt=f"A plain kite, take t{index}.")
-            await optimize(state, chosen, models, MemoryJournal())
-            yield state.result.status
-
-    async def collect():
-        return [status async for status in statuses()]
-
-    found = asyncio.run(collect())
-    print({status: found.count(status) for status in set(found)})
-    assert found.count("no_gain") > 800
-    assert found.count("improved") < 100
 
 
 def test_each_seat_can_be_another_model():

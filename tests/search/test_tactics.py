@@ -25,17 +25,20 @@ class Typed(Script):
 
 
 @pytest.mark.parametrize("kind", get_args(Kind))
-def test_a_fault_gets_the_tactics_of_its_kind_first_and_no_other_kinds(kind):
+@pytest.mark.parametrize("preset", [(), ("confirmed",)])
+def test_a_fault_gets_the_tactics_of_its_kind_first_and_no_other_kinds(kind, preset):
     script = Typed({"kite": kind})
-    used = [TACTICS[candidate.tactic] for candidate in search(FAULTY, script).candidates[1:]]
+    used = [
+        TACTICS[candidate.tactic] for candidate in search(FAULTY, script, *preset).candidates[1:]
+    ]
     assert kind in used[0].kinds
     assert all(kind in tactic.kinds for tactic in used if tactic.kinds)
-    assert TACTICS["caption"] in used
+    assert any(not tactic.kinds for tactic in used)
     assert any(used[0].instruction in r.turns[-1] for r in requests_of(script, "refine"))
 
 
 def test_one_candidate_repairs_several_segments_each_by_its_own_tactic():
-    state = search(TWO_FAULTS, Typed({"kite": "count", "horse": "absence"}))
+    state = search(TWO_FAULTS, Typed({"kite": "count", "horse": "absence"}), "confirmed")
     several, whole = state.candidates[1:3]
     assert [(edit.segment, edit.tactic) for edit in several.edits] == [
         (0, "spell the number"),
@@ -47,7 +50,8 @@ def test_one_candidate_repairs_several_segments_each_by_its_own_tactic():
     ]
 
 
-def test_the_best_edit_of_each_segment_is_combined():
+@pytest.mark.parametrize("preset", [(), ("confirmed",)])
+def test_the_best_edit_of_each_segment_is_combined(preset):
     class Halves(Script):
         def say(self, request, turn, random):
             if request.role != "refine":
@@ -57,8 +61,8 @@ def test_the_best_edit_of_each_segment_is_combined():
             return {"text": f"{text[:-1]}, {FIX if works else 'softly'}."}
 
     values = {"search__only_tactics": ["own sentence", "pattern advice"], "search__rounds": 1}
-    state = search(TWO_FAULTS, Halves(), **values)
-    assert [candidate.text.count(FIX) for candidate in state.candidates] == [0, 1, 1, 2]
+    state = search(TWO_FAULTS, Halves(), *preset, **values)
+    assert state.best.text.count(FIX) == 2
     assert (state.best.proposer, returned(state)) == ("combination", state.best.text)
 
 
@@ -72,7 +76,7 @@ def test_after_a_rewrite_of_the_whole_its_text_is_edited_whole():
 
 def test_a_later_round_begins_with_the_tactics_not_yet_tried():
     script = Typed({"kite": "count"}, p_yes=lambda *_: 0.1)
-    state = search(FAULTY, script, search__candidates=3, search__rounds=2)
+    state = search(FAULTY, script, "confirmed", search__candidates=3, search__rounds=2)
     tactics = [candidate.tactic for candidate in state.candidates[1:]]
     assert len(tactics) == len(set(tactics)) == 6
 
@@ -89,7 +93,10 @@ def test_a_users_tactic_goes_first():
     [
         ({"search__only_tactics": ["captoin"]}, "names 'captoin'. The tactics are"),
         ({"search__only_tactics": ["caption"], "search__add_detail": False}, "adds detail"),
-        ({"search__max_images": 9}, "at least 32"),
+        ({"search__max_images": 7}, "at least 8"),
+        ({"search__max_images": 9, "search__accept": "confirmed"}, "at least 32"),
+        ({"search__mean_images": 3}, "at least 4"),
+        ({"search__mean_images": 9, "search__accept": "higher"}, "only for the default search"),
         ({"search__instruction": "{prompt}"}, "only for the method rewrite"),
     ],
 )

@@ -43,7 +43,7 @@ def export_training_set(folder: Folder, kind: Kind, url: str, recipe: Recipe) ->
     """Write the splits and a dataset card into a new folder. Returns each split's size."""
     manifest, target = require_manifest(folder), new_folder(url)
     excluded = [prompt for catalog in recipe.exclude for prompt in _prompts_of(catalog)]
-    rivals = ("candidates", "text", "scores") if kind == "dpo" else ()
+    rivals = ("candidates", "text", "scores", "answers") if kind == "dpo" else ()
     with open_run(folder, "errors", *rivals) as database:
         # Both kinds are split over the same prompts, so one's train never meets the other's test.
         usable = records(database, sql("sft"))
@@ -55,8 +55,8 @@ def export_training_set(folder: Folder, kind: Kind, url: str, recipe: Recipe) ->
     if not rewrites:
         needs = " and a rival on the same seeds that is worse by --margin" * (kind == "dpo")
         raise UsageError(
-            f"{folder.url} has no usable example. One needs a confirmed gain{needs}, for a prompt "
-            "that is not excluded. The presets paper and rewrite-once confirm nothing."
+            f"{folder.url} has no usable example. One needs a proven gain{needs}, for a prompt "
+            "that is not excluded. The presets paper and rewrite-once prove nothing."
         )
     wanted = round(len(rewrites) * recipe.keep_share / (1 - recipe.keep_share))
     unchanged = [row for row in allowed if not row["gain"]][:wanted]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pyarrow as pa
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from scipy.special import expit
 
 from genpilot.analytics.evaluation.figures import read_evaluation
-from genpilot.analytics.queries import records, sql
 from genpilot.analytics.report.gallery import EACH, gallery
 from genpilot.analytics.summary import Summary
 from genpilot.io.database import Database
@@ -33,7 +33,11 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters |= {"count": "{:,}".format, "words": lambda name: name.replace("_", " ")}
+    jinja.filters |= {
+        "count": "{:,}".format,
+        "chance": expit,
+        "words": lambda name: name.replace("_", " "),
+    }
     script = (HERE / "report.js").read_text("utf-8")
     manifest = read_manifest(folder)
     cards, results = gallery(database, folder, manifest.settings if manifest else {})
@@ -42,7 +46,7 @@ def write_report(
         "settings": manifest and manifest.settings,
         "summary": summary,
         "cost": sum(summary.usage.values(), Usage()),
-        "headline": records(database, sql("headline"))[0],
+        "tactics": stats["playbook"].to_pylist(),
         "evaluations": [
             read_evaluation(folder / f"{EVALUATIONS}/{name}") for name in evaluation_ids(folder)
         ],

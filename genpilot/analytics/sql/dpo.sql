@@ -1,9 +1,10 @@
--- Each confirmed rewrite against a rival that was worse on the seeds that the two share.
+-- Each proven rewrite against a rival that was worse on the seeds that the two share.
 -- Of those rivals, take the nearest in length, so that length says little about which is better.
 WITH winners AS (
     SELECT key, prompt, optimized_prompt, candidate FROM results
     SEMI JOIN catalog USING (key)
-    WHERE confirmed AND confirmation.test = 'paired'
+    SEMI JOIN proven USING (key)
+    WHERE confirmation.test IS DISTINCT FROM 'unpaired'
 ),
 margins AS (
     SELECT winners.key, rival.candidate, avg(own.score - rival.score) AS gain
@@ -11,7 +12,9 @@ margins AS (
     JOIN scores AS own ON own.key = winners.key AND own.candidate = winners.candidate
     JOIN scores AS rival ON rival.key = own.key AND rival.seed = own.seed
     GROUP BY winners.key, rival.candidate
-    HAVING count(own.score - rival.score) >= 2 AND gain >= $margin AND gain > 0
+    -- The margin is in requirements, so that it asks no more of a long prompt than of a short one.
+    HAVING count(own.score - rival.score) >= 2
+        AND gain * max(len(own.answers)) >= $margin AND gain > 0
 )
 SELECT
     key,

@@ -1,5 +1,5 @@
 -- The rewrites that gained most.
-SELECT prompt, optimized_prompt, score_before, score_after, confirmed
+SELECT prompt, optimized_prompt, score_before, score_after, confirmed, p_better
 FROM results
 SEMI JOIN catalog USING (key)
 WHERE status IN ('improved', 'rewritten')

@@ -1,21 +1,9 @@
 """What a search's winner must show before the user gets it."""
 
-from typing import NamedTuple
-
 from genpilot.configs.settings import SearchSettings
-from genpilot.records import Confirmation, Status
 from genpilot.search.context import Search
 from genpilot.search.decision.confirm import confirm
-
-
-class Ruling(NamedTuple):
-    status: Status
-    reason: str
-    confirmation: Confirmation | None = None
-
-    @property
-    def accepted(self) -> bool:
-        return self.status in ("improved", "rewritten")
+from genpilot.search.decision.policy import Ruling
 
 
 class Higher:

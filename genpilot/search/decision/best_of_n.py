@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from genpilot.records import ORIGINAL, Result, StopReason
 from genpilot.search.context import Search
-from genpilot.search.decision.policy import Policy, kept_images
+from genpilot.search.decision.policy import kept_images
+from genpilot.search.decision.scheduled import Scheduled
 from genpilot.search.proposal.entry import Order
 from genpilot.search.scoring import score
 
 
-class BestOfN(Policy):
+class BestOfN(Scheduled):
     @property
     def least_images(self) -> int:
         return self.options.seeds

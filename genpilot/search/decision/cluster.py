@@ -1,5 +1,6 @@
 """K-means over the candidates, with the Bayesian update of equations 8 and 9."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
@@ -11,6 +12,7 @@ from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from genpilot.records import Cluster
+from genpilot.search.context import Search
 
 # The share of each prior that is spread evenly, so that no cluster is ever ruled out for good.
 EXPLORATION = 0.1
@@ -35,6 +37,21 @@ def best_cluster(clusters: Sequence[Cluster]) -> Cluster:
     return max(clusters, key=lambda cluster: (cluster.posterior, -min(cluster.members)))
 
 
+async def cluster_round(search: Search, scored: Sequence[int]) -> list[Cluster]:
+    """Group a round's candidates, and add the clusters to the state."""
+    state = search.state
+    clusters = await asyncio.to_thread(
+        cluster,
+        [candidate.text for candidate in state.candidates],
+        {candidate: state.score(candidate) for candidate in scored},
+        search.options.clusters,
+        [old for old in state.clusters if old.round == state.clusters[-1].round],
+        len(state.leaders),
+    )
+    state.clusters += clusters
+    return clusters
+
+
 def cluster(
     texts: Sequence[str],
     scores: Mapping[int, float],
@@ -45,8 +62,10 @@ def cluster(
     """Group the candidates in `scores`, whose keys index `texts`, and update their odds."""
     members = np.array(sorted(scores))
     points = features([texts[member] for member in members])
-    count = min(count, len(np.unique(points, axis=0)))
-    labels = KMeans(count, n_init=3, random_state=0).fit_predict(points)
+    distinct: dict[bytes, int] = {}
+    labels = np.array([distinct.setdefault(point.tobytes(), len(distinct)) for point in points])
+    if len(distinct) > count:
+        labels = KMeans(count, n_init=3, random_state=0).fit_predict(points)
     groups = sorted(tuple(members[labels == label].tolist()) for label in set(labels))
     priors = carried_priors(texts, groups, previous)
     likelihoods = [fmean(scores[member] for member in group) for group in groups]

@@ -1,8 +1,11 @@
 """Test the winner against the original on seeds that the search never saw.
 
-The test is a group-sequential, one-sided t-test. It looks at the scores after each number of
-pairs in `looks`, and each look gets an equal share of `alpha`, so that for roughly
-normal differences a rewrite that is no better passes with a chance of at most `alpha` in all.
+The test is a group-sequential, one-sided t-test. It looks after each number of pairs in `looks`,
+and each look gets an equal share of `alpha`, so that for roughly normal differences a rewrite that
+is no better passes with a chance of at most `alpha` in all.
+
+Its statistic is how many of the contested requirements an image meets: those that either text
+failed in the search. The others would add only noise, so a repair counts alike at any length.
 """
 
 from collections.abc import Sequence
@@ -13,8 +16,9 @@ from scipy import stats
 
 from genpilot.configs.settings import SearchSettings
 from genpilot.ports import Untested
-from genpilot.records import ORIGINAL, Confirmation
+from genpilot.records import ORIGINAL, Confirmation, Score
 from genpilot.search.context import Search
+from genpilot.search.decision.losses import losses
 from genpilot.search.scoring import score
 
 # Scores collapse when an object goes missing, and a few pairs may not show that yet. So the spread
@@ -61,22 +65,26 @@ def compare(
 async def confirm(search: Search, winner: int) -> Confirmation:
     """Raises `Untested` if missing scores leave the question open."""
     state, options = search.state, search.options
+    failed = {*search.failing(ORIGINAL), *search.failing(winner)}
+    contested = failed or range(len(state.questions))
+
+    def met(scores: Sequence[Score]) -> list[float | None]:
+        return [sum(s.answers[q] for q in contested) if s.answers else None for s in scores]
+
     for pairs in options.looks:
         await score(search, [ORIGINAL, winner], pairs, "confirmation")
         before, after = (
             [s for s in state.scores if (s.candidate, s.purpose) == (candidate, "confirmation")]
             for candidate in (ORIGINAL, winner)
         )
-        outcome = compare(
-            [s.value for s in before], [s.value for s in after], search.generator.seeded, options
-        )
+        outcome = compare(met(before), met(after), search.generator.seeded, options)
         if not outcome:
             continue
         withheld = [sum(s.missing == "filtered" for s in side) for side in (before, after)]
         old, new = (search.failing(candidate, "confirmation") for candidate in (ORIGINAL, winner))
         slight = outcome.gain < CLEAR_GAIN and set(old) <= set(new)
         # A rewrite that trips the safety checker more often is no better for its user.
-        if slight or withheld[1] > withheld[0]:
+        if slight or withheld[1] > withheld[0] or losses(search, winner, "confirmation"):
             outcome = outcome.model_copy(update={"passed": False})
         if outcome.passed or outcome.gain <= 0:
             return outcome

@@ -1,14 +1,13 @@
 """The search as published: an image for each candidate, then more for the best cluster's best."""
 
-import asyncio
 import sys
 from collections.abc import Iterable, Sequence
 from functools import partial
 
 from genpilot.records import StopReason
 from genpilot.search.context import Search
-from genpilot.search.decision.cluster import best_cluster, cluster
-from genpilot.search.decision.policy import Policy
+from genpilot.search.decision.cluster import best_cluster, cluster_round
+from genpilot.search.decision.scheduled import Scheduled
 from genpilot.search.diagnosis.branches import diagnose
 from genpilot.search.proposal.entry import Order
 from genpilot.search.proposal.memory import remember
@@ -17,11 +16,11 @@ from genpilot.search.proposal.rewriters import EARLIER, untried_rewrite
 from genpilot.search.scoring import score
 
 
-class Paper(Policy):
+class Paper(Scheduled):
     heat_images = 1  # The most that an entrant costs before the finals.
 
     async def examine(self, search: Search) -> None:
-        await diagnose(search)
+        await diagnose(search, self.options.seeds)
 
     def stop_reason(self, search: Search) -> StopReason | None:
         state = search.state
@@ -58,7 +57,7 @@ class Paper(Policy):
         return MOST_SEGMENTS * options.candidates + options.samples * (options.seeds - 1)
 
     @property
-    def most_images(self) -> int:
+    def most_images(self) -> float:
         most = self.least_images + self.options.rounds * self.round_images
         return min(most, self.options.max_images or sys.maxsize)
 
@@ -68,15 +67,15 @@ class Paper(Policy):
         return 1 + spare // self.heat_images if spare >= 0 else 0
 
     def standing(self, search: Search, candidate: int) -> float:
-        """The score, with a head start for the best prompt so far.
+        """The requirements met, with a head start for the best prompt so far.
 
         The best of many samples is partly the one that best exploits the judge's mistakes, and more
-        seeds do not show that. So a sample must win clearly. The start multiplies one question's
-        P(yes), so that it hides no more in a long prompt than in a short one.
+        seeds do not show that. So a sample must win clearly. The start is a share of one
+        requirement, so that it hides no more in a long prompt than in a short one.
         """
         state = search.state
-        start: float = self.options.head_start ** (1 / len(state.questions))
-        return state.score(candidate) * (start if candidate == state.best.id else 1)
+        start = (1 - 1 / self.options.head_start) * (candidate == state.best.id)
+        return state.score(candidate) * len(state.questions) + start
 
     def ranked(self, search: Search, candidates: Iterable[int]) -> list[int]:
         """Those that have a score, best first. One that has more images ranks higher."""
@@ -86,26 +85,16 @@ class Paper(Policy):
 
     async def sample(self, search: Search, ranking: Sequence[int]) -> list[int]:
         """The paper's sampled set: the best of the best cluster."""
-        state = search.state
         if not (self.options.clustering and ranking):
             return list(ranking[: self.options.samples])
-        clusters = await asyncio.to_thread(
-            cluster,
-            [candidate.text for candidate in state.candidates],
-            {candidate: state.score(candidate) for candidate in ranking},
-            self.options.clusters,
-            [old for old in state.clusters if old.round == state.clusters[-1].round],
-            len(state.leaders),
-        )
-        state.clusters += clusters
-        members = best_cluster(clusters).members
+        members = best_cluster(await cluster_round(search, ranking)).members
         return [candidate for candidate in ranking if candidate in members][: self.options.samples]
 
     async def finals(self, search: Search, sampled: Sequence[int], hopeful: Sequence[int]) -> int:
         """Draw the hopeful again as far as the budget goes, remember all, and name the best."""
         state, left, finalists = search.state, self.images_left(search), []
         for candidate in hopeful:
-            cost = self.options.seeds - sum(drawn.candidate == candidate for drawn in state.scores)
+            cost = self.options.seeds - len(state.drawn(candidate))
             if cost <= left:
                 left -= cost
                 finalists.append(candidate)

@@ -3,65 +3,83 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from genpilot.configs.settings import SearchSettings
-from genpilot.records import ORIGINAL, ImageKind, KeptImage, Purpose, Result, Score, StopReason
+from genpilot.records import (
+    ORIGINAL,
+    Confirmation,
+    ImageKind,
+    KeptImage,
+    Purpose,
+    Result,
+    Score,
+    Status,
+    StopReason,
+)
 from genpilot.search.context import Search
-from genpilot.search.decision.acceptance import Higher, Ruling
-from genpilot.search.diagnosis.branches import score_original
 from genpilot.search.proposal.entry import Order
+
+
+class Ruling(NamedTuple):
+    status: Status
+    reason: str
+    confirmation: Confirmation | None = None
+    expected_gain: float | None = None
+    p_better: float | None = None
+
+    @property
+    def accepted(self) -> bool:
+        return self.status in ("improved", "rewritten")
 
 
 class Policy(ABC):
     """It holds nothing of any prompt, so a search can go on from any checkpoint."""
 
-    def __init__(self, options: SearchSettings, acceptance: Higher) -> None:
-        self.options, self.acceptance = options, acceptance
-
-    async def examine(self, search: Search) -> None:
-        """Score the original, and learn of it what the rounds will need."""
-        await score_original(search)
-
-    def stop_reason(self, search: Search) -> StopReason | None:
-        return "rounds" if search.state.rounds else None
+    def __init__(self, options: SearchSettings, reserve: int) -> None:
+        """`reserve` is the images of a prompt's cap that the rounds leave for what follows."""
+        self.options, self.reserve = options, reserve
 
     @abstractmethod
-    def orders(self, search: Search) -> list[Order]:
-        """What the proposer is to write for the next round."""
+    async def examine(self, search: Search) -> None:
+        """Score the original, and learn of it what the rounds will need."""
+
+    @abstractmethod
+    async def plan(self, search: Search) -> list[Order] | StopReason:
+        """What the proposer is to write for the next round, or why there is none."""
 
     @abstractmethod
     async def select(self, search: Search, entrants: Sequence[int]) -> int:
         """Spend a round's images, and name the best prompt so far."""
 
-    @property
-    def least_images(self) -> int:
-        """The smallest budget in which a rewrite can be tried and accepted."""
-        return 2 * self.options.seeds + self.acceptance.reserve
+    @abstractmethod
+    async def rule(self, search: Search, reason: StopReason) -> Ruling:
+        """Whether the user gets the best prompt so far, and why."""
 
     @property
-    def most_images(self) -> int:
-        """An upper bound for one prompt."""
+    def least_images(self) -> int:
+        """The smallest cap under which a rewrite can be tried and accepted."""
+        return 2 * self.options.seeds + self.reserve
+
+    @property
+    def most_images(self) -> float:
+        """An upper bound for the mean over any catalog, before the audit."""
         return self.least_images
 
     def images_left(self, search: Search) -> int:
-        """The images that the rounds can draw and judge, with room still left to confirm."""
+        """The images that the rounds can still draw and judge under the prompt's own caps."""
         usage, cost, options = search.state.usage, search.state.cost, self.options
         left = options.max_images - cost.images if options.max_images else sys.maxsize
         if options.max_tokens:
             # Each question repeats its image, which a server that caches it reads only once.
             spent = {role: used.tokens - used.cached_tokens for role, used in usage.items()}
             judging = max(1, spent.get("answer", 0) + spent.get("rate", 0))
-            left = min(left, (options.max_tokens - sum(spent.values())) * cost.images // judging)
-        return max(0, left - self.acceptance.reserve)
+            spare = options.max_tokens - sum(spent.values()) - search.agents.headroom
+            left = min(left, spare * cost.images // judging)
+        return max(0, left - self.reserve)
 
     async def decide(self, search: Search, reason: StopReason) -> Result:
-        state = search.state
-        if state.best.id == ORIGINAL:
-            ruling = Ruling("no_gain", _why_none(search, reason))
-        else:
-            ruling = await self.acceptance.rule(search, state.best.id)
-        if not ruling.accepted and not search.faults(ORIGINAL):
-            ruling = Ruling("already_good", "Its images pass every question.", ruling.confirmation)
+        state, ruling = search.state, await self.rule(search, reason)
         returned = state.best.id if ruling.accepted else ORIGINAL
         purpose: Purpose = "confirmation" if ruling.confirmation else "search"
         left = set(search.failing(returned, purpose))
@@ -84,21 +102,9 @@ class Policy(ABC):
         )
 
 
-def _why_none(search: Search, reason: StopReason) -> str:
-    rewrites = search.state.candidates[1:]
-    drawn = sum(bool(search.state.judged(candidate.id)) for candidate in rewrites)
-    refused = sum(bool(candidate.rejection) for candidate in rewrites)
-    lost = len(rewrites) - drawn - refused
-    return (
-        f"No rewrite came out ahead: {drawn} scored, and {refused} refused by the guard."
-        + f" No image of {lost} more could be scored." * bool(lost)
-        + " The budget ended the search." * (reason == "budget")
-    )
-
-
 def _showcase(search: Search, returned: int) -> tuple[Score, Score | None]:
     """An image of the original and the best of the rewrite, on one seed if they share any."""
-    old, new = search.state.judged(ORIGINAL), search.state.judged(returned)
+    old, new = search.state.pictured(ORIGINAL), search.state.pictured(returned)
     if returned == ORIGINAL:
         return old[0], None
     pairs = [(a, b) for a in old for b in new if a.seed == b.seed] or [(old[0], b) for b in new]

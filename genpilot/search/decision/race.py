@@ -12,8 +12,8 @@ from genpilot.search.proposal.entry import admit
 from genpilot.search.proposal.merging import combination
 from genpilot.search.scoring import score
 
-# One image cannot tell apart candidates that are this close.
-NEAR = 0.25
+# One image cannot tell apart candidates that are this close, in requirements met.
+NEAR = 0.4
 
 
 class Race(Paper):
@@ -21,7 +21,7 @@ class Race(Paper):
 
     def stop_reason(self, search: Search) -> StopReason | None:
         state = search.state
-        unbeatable = state.rounds and self.standing(search, state.best.id) >= 1
+        unbeatable = state.rounds and self.standing(search, state.best.id) >= len(state.questions)
         return super().stop_reason(search) or ("stalled" if unbeatable else None)
 
     def share_out(self, search: Search, faults: list[int]) -> list[list[int]]:
@@ -56,4 +56,4 @@ class Race(Paper):
         state = search.state
         best = {s.seed: s.value or 0 for s in state.judged(state.best.id)}
         leads = [(s.value or 0) - best[s.seed] for s in state.judged(candidate) if s.seed in best]
-        return not leads or fmean(leads) > self.options.min_gain
+        return not leads or fmean(leads) * len(state.questions) > self.options.min_gain

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from genpilot.records import ORIGINAL
 from genpilot.search.context import Search
-from genpilot.search.decision.policy import Policy
+from genpilot.search.decision.scheduled import Scheduled
 from genpilot.search.proposal.entry import Order
 from genpilot.search.scoring import score
 
 
-class Rewrite(Policy):
+class Rewrite(Scheduled):
     def orders(self, search: Search) -> list[Order]:
         return [Order(faults=(), wanted=1)]
 

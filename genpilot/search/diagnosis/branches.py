@@ -22,12 +22,15 @@ async def score_original(search: Search) -> None:
     raise Filtered("A safety checker withheld every image of the original prompt.")
 
 
-async def diagnose(search: Search) -> None:
-    """Fill in the errors, and freeze the checklist with any question that the caption adds."""
+async def diagnose(search: Search, images: int) -> None:
+    """Fill in the errors, and freeze the checklist with any question that the caption adds.
+
+    The original gets up to so many `images` if an answer is in doubt.
+    """
     state, listed = search.state, len(search.state.questions)
     await score_original(search)
-    asked, captioned = await together([_question_branch(search), _caption_branch(search)])
-    captioned = await _ask_about(search, captioned)
+    asked, captioned = await together([_question_branch(search, images), _caption_branch(search)])
+    captioned = await _ask_about(search, captioned, images)
     places = {question.text: place for place, question in enumerate(state.questions)}
     state.findings = [*asked, *captioned]
     faults = search.faults(ORIGINAL)
@@ -49,34 +52,34 @@ async def diagnose(search: Search) -> None:
         await score(search, [ORIGINAL], len(state.scores))
 
 
-async def _ask_about(search: Search, findings: list[Finding]) -> list[Finding]:
+async def _ask_about(search: Search, findings: list[Finding], images: int) -> list[Finding]:
     """Put the findings' new questions to the judge. If it cannot answer, none of them counts."""
     state = search.state
     before, known = (state.questions, state.scores), {q.text for q in state.questions}
     new = {f.question.text: f.question for f in findings if f.question.text not in known}
     state.questions = [*state.questions, *new.values()]
     try:
-        await _settle(search)
+        await _settle(search, images)
     except PromptError:
         state.questions, state.scores = before
         return []
     return findings
 
 
-async def _settle(search: Search) -> None:
+async def _settle(search: Search, images: int) -> None:
     """One miss may be bad luck or a fault that recurs; only more images can tell."""
     state, options = search.state, search.options
     await score(search, [ORIGINAL], len(state.scores))
     doubt = any(min(image.answers) < options.threshold for image in state.judged(ORIGINAL))
     if doubt and options.shared_seeds:
-        await score(search, [ORIGINAL], options.seeds)
+        await score(search, [ORIGINAL], images)
 
 
 def _unexplained(question: Question) -> Finding:
     return Finding(question=question, explanation=f"{question.text} No.", branch="questions")
 
 
-async def _question_branch(search: Search) -> list[Finding]:
+async def _question_branch(search: Search, images: int) -> list[Finding]:
     async def explain(place: int) -> Finding:
         question = search.state.questions[place]
         worst = min(search.state.judged(ORIGINAL), key=lambda image: image.answers[place])
@@ -86,7 +89,7 @@ async def _question_branch(search: Search) -> list[Finding]:
             return Finding(question=question, explanation=said.strip(), branch="questions")
         return _unexplained(question)
 
-    await _settle(search)
+    await _settle(search, images)
     return await together(map(explain, sorted(search.faults(ORIGINAL))))
 
 

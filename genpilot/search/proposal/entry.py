@@ -17,9 +17,12 @@ class Order(NamedTuple):
 
 
 class Draft(NamedTuple):
+    """Its edits are of the best prompt so far, unless it names another `parent`."""
+
     text: str
     proposer: str
     edits: tuple[Edit, ...]
+    parent: int | None = None
 
 
 # Up to as many drafts as are wanted. Raises `PromptError` only if it could write none.
@@ -66,9 +69,11 @@ async def admit(search: Search, drafts: Sequence[Draft]) -> list[int]:
             Candidate(
                 id=len(state.candidates),
                 round=len(state.leaders),
-                parent=state.best.id,
+                text=draft.text,
+                parent=state.best.id if draft.parent is None else draft.parent,
+                proposer=draft.proposer,
+                edits=draft.edits,
                 rejection=refusal,
-                **draft._asdict(),
             )
         )
     return [candidate.id for candidate in state.candidates[first:] if not candidate.rejection]

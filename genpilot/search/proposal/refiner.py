@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import cycle, islice
+from itertools import islice
 
 from genpilot.agents import roles
 from genpilot.configs.settings import Tactic
@@ -14,7 +14,7 @@ from genpilot.search.proposal.exact import fixed_text
 from genpilot.search.proposal.guard import terms_to_keep
 from genpilot.search.proposal.memory import recall
 from genpilot.search.proposal.merging import Merge, by_segment
-from genpilot.search.proposal.tactics import suited
+from genpilot.search.proposal.tactics import Chooser, like_repairs
 from genpilot.search.seeds import derive
 
 Step = tuple[int | None, str]  # A segment, or the whole prompt, and the tactic for it.
@@ -23,8 +23,8 @@ SHOWN = 6  # Of the earlier texts, and again of the refused ones.
 
 
 class Refiner:
-    def __init__(self, tactics: Mapping[str, Tactic], merge: Merge) -> None:
-        self._tactics, self._merge = tactics, merge
+    def __init__(self, tactics: Mapping[str, Tactic], choose: Chooser, merge: Merge) -> None:
+        self._tactics, self._choose, self._merge = tactics, choose, merge
 
     async def __call__(self, search: Search, order: Order) -> list[Draft]:
         groups = by_segment(search.state, order.faults)
@@ -60,12 +60,12 @@ class Refiner:
         """A draft rewrites the whole prompt, or else each faulty segment by its own tactic."""
         partial = {name: tactic for name, tactic in self._tactics.items() if not tactic.whole}
         (worst, faults), *others = groups.items()
-        turns = {s: cycle(suited(search.state, partial, s, own)) for s, own in others}
+        turns = {s: self._choose(search, partial, s, own) for s, own in others}
         return [
             [(worst, name), *((segment, next(names)) for segment, names in turns.items())]
             if name in partial
             else [(None, name)]
-            for name in islice(cycle(suited(search.state, self._tactics, worst, faults)), wanted)
+            for name in islice(self._choose(search, self._tactics, worst, faults), wanted)
         ]
 
     async def _write(
@@ -96,6 +96,7 @@ class Refiner:
             keep=await asyncio.to_thread(fixed_text, text, terms_to_keep(search)),
             room=room,
             add_detail=search.options.add_detail,
+            repairs=like_repairs(search, faults, tactic),
             memory=recall(state, segment),
             tried=[wording for wording, refusal in earlier if not refusal][-SHOWN:],
             refused=[pair for pair in earlier if pair[1]][-SHOWN:],

@@ -1,0 +1,96 @@
+"""Run the real pipeline, with its search, learning and audit, in a simulated world.
+
+    python -m benchmarks.simulated --world helpful --prompts 2000 --seed 1
+    python -m benchmarks.simulated --world my-world.yaml --config paper --set search.rounds=3
+
+The last line is JSON. `docs/benchmarks.md` explains its figures.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from threadpoolctl import threadpool_limits
+
+import genpilot
+from benchmarks.world import Laws, Truth, World
+from genpilot.configs.load import parse_values
+from genpilot.configs.settings import Settings
+
+MODELS = {"generator.model": "simulated", "agent.model": "simulated"}
+BINS = (0.5, 0.7, 0.8, 0.87, 0.93, 0.98, 1.01)  # Of p_better.
+Row = dict[str, Any]
+
+
+def simulate(truth: Truth, settings: Settings, folder: Path) -> Row:
+    prompts = list(map(truth.prompt, range(truth.prompts)))
+    pq.write_table(pa.table({"prompt": prompts}), catalog := folder / "prompts.parquet")
+    with threadpool_limits(1):
+        summary = genpilot.run(catalog, folder / "out", settings, open_models=World(truth).open)
+    results = pq.read_table(folder / "out/results").to_pylist()
+    for row in results:
+        texts = row["prompt"], row["optimized_prompt"]
+        (old, new), (was, now) = map(truth.value, texts), map(truth.chances, texts)
+        row["gain"], row["share"] = new - old, fmean(now) - fmean(was)
+        row["lost"] = any(a >= 0.8 and b < 0.5 for a, b in zip(was, now, strict=True))
+    harm = 0.1 if truth.laws.questions <= 3 else 0.025
+
+    def mean(values: Any) -> float:
+        """Over the catalog: a prompt that failed keeps its text."""
+        return round(sum(values) / len(prompts), 4)
+
+    return {
+        "gain": mean(row["gain"] for row in results),
+        "images": mean(usage.images for usage in summary.usage.values()),
+        "harmed": mean(row["gain"] < -harm for row in results),
+        "improved": mean(row["status"] == "improved" for row in results),
+        "lost": mean(row["lost"] for row in results),
+        "failed": summary.rows.get("failed", 0),
+        "share": mean(row["share"] for row in results),
+        "expected": mean(row["expected_gain"] or 0 for row in results),
+        "calibration": calibration([row for row in results if row["status"] == "improved"]),
+    }
+
+
+def calibration(rows: list[Row]) -> list[tuple[int, float, float]]:
+    """For each bin of `p_better`: its rows, what they said, and the share that were better."""
+    said = [row for row in rows if row["p_better"] is not None]
+    bins = ([r for r in said if low <= r["p_better"] < high] for low, high in pairwise(BINS))
+    return [
+        (
+            len(own),
+            round(fmean(row["p_better"] for row in own), 3),
+            round(fmean(row["gain"] > 0 for row in own), 3),
+        )
+        for own in bins
+        if own
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure the search in a simulated world.")
+    parser.add_argument("--world", default="helpful", help="a name in benchmarks/worlds, or a file")
+    parser.add_argument("--prompts", type=int, default=2_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--config", action="append", default=[], help="a preset or a file")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--keep", type=Path, help="an empty folder, in which to leave the run")
+    args = parser.parse_args()
+    values = MODELS | {"seed": args.seed} | parse_values(args.set)
+    truth = Truth(Laws.read(args.world), args.seed, args.prompts)
+    started = time.process_time()
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := args.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        figures = simulate(truth, genpilot.load_settings(args.config, values), folder)
+    print(json.dumps(figures | {"cpu_seconds": round(time.process_time() - started)}))
+
+
+if __name__ == "__main__":
+    main()

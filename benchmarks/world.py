@@ -1,0 +1,207 @@
+"""A simulated generator, judge and agent, which stand at the ports and know the truth.
+
+A prompt has a sentence for each three questions. A rewording names its tactic in the sentence, and
+a picture carries its text and seed. All randomness is a hash, so nothing depends on the order.
+"""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import blake2b
+from pathlib import Path
+from random import Random
+from statistics import NormalDist, fmean
+from string import ascii_lowercase
+from typing import Self
+
+import numpy as np
+import yaml
+from PIL import Image
+from pydantic import BaseModel, Field
+from scipy.special import expit
+
+from benchmarks.scripted import Script, field_of, sentences
+from genpilot.agents.roles import TACTICS
+from genpilot.configs.settings import SEATS
+from genpilot.ports import ChatRequest, Models, Picture, Sample
+
+WORLDS = Path(__file__).with_name("worlds")
+KINDS = ("count", "relation", "attribute", "object")
+SUITED = {k: [n for n, t in TACTICS.items() if k in t.kinds or not t.kinds] for k in KINDS}
+SENTENCE = re.compile(r"(Scene p(\d+) part s(\d+) shows some plain things)(?:, by (.+) as \w+)?\.")
+BLANK = Picture.of(Image.new("RGB", (8, 8))).png
+NORMAL = NormalDist()
+NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(31)
+
+
+class Laws(BaseModel, frozen=True, extra="forbid"):
+    """A world's file. `docs/benchmarks.md` explains the keys."""
+
+    questions: int = Field(default=3, ge=1)
+    mean: float = 3.3
+    spread: float = 2.3
+    shift: float = 0.8
+    wording: float = 1.0
+    best_shift: float | None = None
+    seed_sharing: float = Field(default=0.3, ge=0, le=1)
+    separation: float = 2.26
+    question_bias: float = 0.4
+    text_bias: float = 0.3
+    image_noise: float = 0.866
+    sharpness: float = 3
+    # These break what the search assumes.
+    seeded: bool = True
+    later_shift: float | None = None
+    seed_variety: float = Field(default=1, gt=0, le=1)
+    together: float = Field(default=0, ge=0, lt=1)
+
+    @classmethod
+    def read(cls, name: str) -> Self:
+        path = Path(name) if Path(name).is_file() else WORLDS / f"{name}.yaml"
+        return cls.model_validate(yaml.safe_load(path.read_bytes()) or {})
+
+
+def mix(share: float, one: float, other: float) -> float:
+    """Of two standard normals: a third, with this share of its variance from the first."""
+    return math.sqrt(share) * one + math.sqrt(1 - share) * other
+
+
+@dataclass(frozen=True)
+class Truth:
+    laws: Laws
+    seed: int
+    prompts: int
+
+    def normal(self, *parts: object) -> float:
+        digest = blake2b(repr((self.seed, parts)).encode(), digest_size=6).digest()
+        return NORMAL.inv_cdf((int.from_bytes(digest) + 0.5) / 2**48)
+
+    def linked(self, question: int, *parts: object) -> float:
+        own = self.normal(question, *parts)
+        return mix(self.laws.together, self.normal(*parts), own) if self.laws.together else own
+
+    def prompt(self, number: int) -> str:
+        parts = range(-(-self.laws.questions // 3))
+        return " ".join(f"Scene p{number} part s{part} shows some plain things." for part in parts)
+
+    def kind(self, number: int, question: int) -> str:
+        return KINDS[int(4 * NORMAL.cdf(self.normal("kind", number, question)))]
+
+    def shift(self, number: int, kind: str, tactic: str) -> float:
+        laws = self.laws
+        if laws.best_shift is not None and tactic == self.best_tactic(kind):
+            return laws.best_shift
+        later = laws.later_shift is not None and number >= self.prompts / 2
+        return laws.later_shift if later else laws.shift
+
+    def best_tactic(self, kind: str) -> str:
+        return SUITED[kind][int(len(SUITED[kind]) * NORMAL.cdf(self.normal("best", kind)))]
+
+    @lru_cache(50_000)  # noqa: B019
+    def bar(self, sentence: str, question: int) -> float:
+        """The luck below which an image gets the question right."""
+        laws, (_, number, _, tactic) = self.laws, SENTENCE.match(sentence).groups()
+        logit = laws.mean + laws.spread * self.linked(question, "logit", number)
+        if tactic:
+            logit += self.shift(int(number), self.kind(int(number), question), tactic)
+            logit += laws.wording * self.linked(question, "wording", sentence)
+        bar = NORMAL.inv_cdf(expit(np.clip(logit, -30, 30)))
+        fixed = math.sqrt(1 - laws.seed_variety) * self.normal("fixed", sentence, question)
+        return (bar - fixed) / math.sqrt(laws.seed_variety)
+
+    def bars(self, text: str) -> list[float]:
+        parts = sentences(text)
+        return [self.bar(parts[question // 3], question) for question in range(self.laws.questions)]
+
+    def chances(self, text: str) -> list[float]:
+        return list(map(NORMAL.cdf, self.bars(text)))
+
+    def value(self, text: str) -> float:
+        """The chance that all questions are right, or with more than three, their mean chance."""
+        if self.laws.questions > 3:
+            return fmean(self.chances(text))
+        share, bars = self.laws.together, self.bars(text)
+        given = [
+            math.prod(NORMAL.cdf((bar - share**0.5 * luck) / (1 - share) ** 0.5) for bar in bars)
+            for luck in NODES
+        ]
+        return float(np.average(given, weights=WEIGHTS))
+
+    def signal(self, judge: str, text: str, seed: int, question: int) -> float:
+        laws, sentence = self.laws, sentences(text)[question // 3]
+        number = SENTENCE.match(sentence)[2]
+        shared, own = self.linked(question, number, seed), self.linked(question, text, seed)
+        right = mix(laws.seed_sharing * laws.seeded, shared, own) < self.bar(sentence, question)
+        noise = self.normal(judge, text, seed, question)
+        if laws.seed_variety < 1:
+            noise = mix(laws.seed_variety, noise, self.normal(judge, "alike", sentence, question))
+        return (
+            laws.separation * (right - 0.5)
+            + 0.4
+            + laws.question_bias * self.normal(judge, number, question)
+            + laws.text_bias * self.normal(judge, sentence, question)
+            + laws.image_noise * noise
+        )
+
+
+class World(Script):
+    """The auditor's seat has a judge of the same quality, with biases of its own."""
+
+    def __init__(self, truth: Truth, judge: str = "judge") -> None:
+        super().__init__(seeded=truth.laws.seeded, keeps_log=False)
+        self.truth, self._judge = truth, judge
+
+    def models(self) -> Models:
+        return Models(self, dict.fromkeys(SEATS, self) | {"auditor": World(self.truth, "auditor")})
+
+    async def draw(self, text: str, seed: int) -> Picture:
+        return Picture(BLANK + json.dumps([text, seed]).encode())
+
+    def sample(self, request: ChatRequest, index: int) -> Sample:
+        if request.role != "answer":
+            return super().sample(request, index)
+        text, seed = json.loads(request.picture.png[len(BLANK) :])
+        question = int(re.search(r"q(\d+)", request.turns[-1])[1])
+        logit = self.truth.signal(self._judge, text, seed, question) * self.truth.laws.sharpness
+        odds = tuple((word, -np.logaddexp(0, x)) for word, x in (("yes", -logit), ("no", logit)))
+        known = request.logprobs and math.isfinite(logit)
+        return Sample("yes" if logit > 0 else "no", first_token=odds if known else ())
+
+    def say(self, request: ChatRequest, turn: str, random: Random) -> object:
+        match request.role:
+            case "question":
+                found = map(SENTENCE.match, sentences(field_of(turn, "Text")))
+                return {"requirements": [row for part in found for row in self._asked(part)]}
+            case "refine" | "rewrite":
+                named = re.search(r"^Tactic, (.+?):", turn, re.MULTILINE)
+                parts = map(SENTENCE.match, sentences(field_of(turn, "Text")))
+                return {
+                    "text": " ".join(self._reworded(p, named and named[1], random) for p in parts)
+                }
+            case "rate":
+                right = 1 - turn.count('" no') / self.truth.laws.questions
+                points = round(12 * right)
+                aspects = "attribute", "relation", "background"
+                return {name: 1 + (points + place) // 3 for place, name in enumerate(aspects)}
+        return super().say(request, turn, random)
+
+    def _asked(self, part: re.Match[str]) -> list[dict[str, object]]:
+        number, first = int(part[2]), 3 * int(part[3])
+        return [
+            {
+                "id": question + 1,
+                "span": part[0],
+                "kind": self.truth.kind(number, question),
+                "question": f"Is q{question} right?",
+                "parents": [],
+            }
+            for question in range(first, min(first + 3, self.truth.laws.questions))
+        ]
+
+    def _reworded(self, part: re.Match[str], tactic: str | None, random: Random) -> str:
+        """A blind rewrite takes any tactic that suits the sentence's first question."""
+        own = Random(f"{random.random()} {part[0]}")
+        tactic = tactic or own.choice(SUITED[self.truth.kind(int(part[2]), 3 * int(part[3]))])
+        return f"{part[1]}, by {tactic} as {''.join(own.choices(ascii_lowercase, k=8))}."

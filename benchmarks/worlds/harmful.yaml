@@ -1,0 +1,2 @@
+# Rewording hurts.
+shift: -0.8

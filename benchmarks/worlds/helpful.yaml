@@ -1,0 +1,2 @@
+# Rewording helps.
+shift: 0.8

@@ -1,0 +1,3 @@
+# Four segments.
+questions: 12
+mean: 2.9

@@ -1,0 +1,2 @@
+# Rewording is a lottery.
+shift: 0

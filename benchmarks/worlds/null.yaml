@@ -1,0 +1,3 @@
+# Rewording changes nothing.
+shift: 0
+wording: 0

@@ -1,0 +1,2 @@
+# The generator takes no seed.
+seeded: false

@@ -1,0 +1,2 @@
+# The catalog's second half behaves the other way.
+later_shift: -0.8

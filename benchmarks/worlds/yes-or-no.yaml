@@ -1,0 +1,2 @@
+# The judge gives no probabilities.
+sharpness: .inf

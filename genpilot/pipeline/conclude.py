@@ -1,0 +1,39 @@
+"""What follows the graph: the playbook of the whole run, and then the DuckDB pass."""
+
+from collections.abc import Sequence
+
+from genpilot.analytics.aggregate import aggregate
+from genpilot.analytics.summary import Summary
+from genpilot.configs.load import load_settings
+from genpilot.configs.playbook import Playbook
+from genpilot.io.launches import stored_settings
+from genpilot.io.manifest import Manifest, require_manifest
+from genpilot.io.playbooks import PLAYBOOK, FolderShelf
+from genpilot.io.storage import Folder
+from genpilot.search.playbook.fit import fit
+from genpilot.search.playbook.learner import WINDOW, latest
+from genpilot.search.playbook.start import starting_playbook
+
+# The settings that a playbook is about.
+TAUGHT_BY = ("generator", "agent", "judge", "refiner", "roles")
+
+
+def conclude(folder: Folder, by: Sequence[str] = ()) -> Summary:
+    if playbook := taught(folder):
+        folder.replace(PLAYBOOK, playbook.model_dump_json(indent=1).encode())
+    return aggregate(folder, by)
+
+
+def taught(folder: Folder) -> Playbook | None:
+    """What a folder's committed shards teach, on top of what it started with."""
+    shelf = FolderShelf(folder)
+    if not (lessons := latest(shelf.lessons(WINDOW))):
+        return shelf.carried()
+    options = load_settings(base=stored_settings(folder)).search
+    return fit(starting_playbook(options, shelf.carried()), lessons)
+
+
+def same_models(old: Folder, new: Manifest) -> bool:
+    earlier = require_manifest(old)
+    alike = all(earlier.settings.get(name) == new.settings.get(name) for name in TAUGHT_BY)
+    return alike and earlier.revisions == new.revisions

@@ -1,0 +1,143 @@
+"""What one prompt's images say: samples of each wording's chance to get each question right.
+
+Texts that word a segment alike share their evidence about it. So one image tests a wording of
+every segment, and a text can be weighed before it is drawn.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genpilot.configs.playbook import Effect, Traits
+from genpilot.records import Edit
+from genpilot.search.context import Search
+from genpilot.search.decision.losses import LOST
+from genpilot.search.playbook.model import CHANCES, LOGITS, Array, Model
+from genpilot.search.playbook.tallies import Counts, Text, Wording, count, texts_of
+
+MET = 0.7  # A requirement is met if images get it right with this chance.
+HARM = 0.1  # A text is worse if it meets this much of a requirement less, or loses one.
+SAMPLES = 384
+# Of an effect's standard error, that is held against it: a tactic is chosen for looking good.
+CAUTION = 0.2
+
+# Until a catalog has shown how much wording matters, surprises get this much more weight. It is
+# halved by so many questions.
+UNKNOWN, HALVED_BY = 0.25, 20
+
+
+@lru_cache(64)
+def _model(traits: Traits, learned_from: int) -> Model:
+    surprise = traits.surprise + UNKNOWN * HALVED_BY / (HALVED_BY + learned_from)
+    return Model(traits.model_copy(update={"surprise": surprise}))
+
+
+class Outlook(NamedTuple):
+    """A text against the original. `gain` is in requirements met by an image."""
+
+    gain: float
+    p_better: float
+    risk: float
+
+
+@dataclass(frozen=True)
+class Part:
+    """One segment. `counts` is by wording, question and level; `chances` has samples last."""
+
+    questions: list[int]
+    wordings: list[Wording]
+    counts: Array
+    chances: Array
+    models: list[Model]
+
+    @cached_property
+    def gains(self) -> Array:
+        return np.asarray((self.chances - self.chances[0]).sum(1))
+
+    @cached_property
+    def lost(self) -> NDArray[np.bool_]:
+        old = self.chances[0]
+        return np.asarray(((old >= MET) & (self.chances < old - LOST)).any(1))
+
+
+class Belief:
+    """`prospects` are wordings that are not written yet, of which only the tactic is known."""
+
+    def __init__(self, search: Search, prospects: Sequence[Edit] = ()) -> None:
+        self._search, self.texts = search, texts_of(search.state)
+        self.parts = {
+            segment: self._part(counts, [edit for edit in prospects if edit.segment == segment])
+            for segment, counts in count(search.state, self.texts, search.options.threshold).items()
+        }
+
+    def outlook(self, text: Text) -> Outlook:
+        rows = [(part, part.wordings.index(text.get(s))) for s, part in self.parts.items()]
+        gains = np.sum([part.gains[row] for part, row in rows], 0)
+        worse = (gains < -HARM) | np.any([part.lost[row] for part, row in rows], 0)
+        return Outlook(float(gains.mean()), float((gains > 0).mean()), float(worse.mean()))
+
+    def chances(self, text: Text) -> dict[int, float]:
+        """Each question's expected chance of a right image."""
+        return {
+            question: float(samples.mean())
+            for segment, part in self.parts.items()
+            for question, samples in zip(
+                part.questions, part.chances[part.wordings.index(text.get(segment))], strict=True
+            )
+        }
+
+    def _part(self, seen: Counts, prospects: Sequence[Edit]) -> Part:
+        questions, wordings = seen.questions, [*seen.wordings, *prospects]
+        counts = np.concatenate([seen.levels, np.zeros((len(prospects), *seen.levels.shape[1:]))])
+        state, playbook = self._search.state, self._search.playbook
+        chapters = [playbook.kinds[state.questions[question].kind] for question in questions]
+        models = [_model(chapter.traits, playbook.questions) for chapter in chapters]
+        chances = [
+            _sample(
+                models[column],
+                [chapter.effect(wording.tactic) for wording in wordings if wording],
+                counts[:, column],
+                _uniforms(question, len(wordings)),
+            )
+            for column, (question, chapter) in enumerate(zip(questions, chapters, strict=True))
+        ]
+        return Part(questions, wordings, counts, np.stack(chances, 1), models)
+
+
+def _sample(model: Model, effects: Sequence[Effect], counts: Array, uniforms: Array) -> Array:
+    """One question's chances: the original's from all the evidence, and each wording's given it."""
+    likelihoods = model.likelihood(counts)[0]
+    kernels = np.reshape([_kernel(model, e) for e in effects], (-1, len(LOGITS), len(LOGITS)))
+    logs = np.log(likelihoods[1:] @ kernels.swapaxes(1, 2)).sum(0)
+    logs += np.log(model.prior * likelihoods[0])
+    mass = np.exp(logs - logs.max()).cumsum()
+    states = np.searchsorted(mass, uniforms[0] * mass[-1])
+    # A row for each wording and state. With its number added to each, one search serves them all.
+    mass = (likelihoods[1:, :, None] * kernels[:, None]).reshape(-1, len(LOGITS)) @ _CUMULATIVE
+    ladder = (mass / mass[:, -1:] + np.arange(len(mass))[:, None]).ravel()
+    rows = states + model.prior.size * np.arange(len(effects))[:, None]
+    reworded = np.searchsorted(ladder, rows + uniforms[1:])
+    return np.asarray(CHANCES[np.vstack([states, reworded]) % len(LOGITS)])
+
+
+_CUMULATIVE = np.triu(np.ones((len(LOGITS), len(LOGITS))))
+
+
+@lru_cache(1024)
+def _kernel(model: Model, effect: Effect) -> Array:
+    return model.kernel(effect.mean - CAUTION * effect.error, effect.error)
+
+
+@cache
+def _strata() -> Array:
+    """Rows of evenly spread numbers, each in its own order, so that few samples do."""
+    evenly = np.tile((np.arange(SAMPLES) + 0.5) / SAMPLES, (509, 1))
+    return np.random.default_rng(0).permuted(evenly, axis=1)
+
+
+def _uniforms(question: int, wordings: int) -> Array:
+    return _strata().take(question * 37 + np.arange(wordings), axis=0, mode="wrap")
