@@ -21,6 +21,8 @@ Status = Literal["improved", "rewritten", "already_good", "no_gain"]
 StopReason = Literal["passed", "settled", "stalled", "rounds", "budget", "fault"]
 
 ORIGINAL = 0  # The user's own prompt is the first candidate.
+# The playbook learns the effects of these two beside the tactics'.
+EARLIER, INHERITED = "earlier run", "inherited repair"
 
 
 def key_of(prompt: str) -> str:
@@ -87,11 +89,19 @@ class Error(Record, frozen=True):
 
 
 class Edit(Record, frozen=True):
-    """A new wording of one segment, or if `segment` is None, of the whole prompt."""
+    """A new wording of one segment, or if `segment` is None, of the whole prompt.
+
+    `repaired` are the questions that the text which it rewords had repaired already.
+    """
 
     segment: int | None
     tactic: str
     text: str
+    repaired: tuple[int, ...] = ()
+
+    def tactic_for(self, question: int) -> str:
+        """A repair that is handed down is not the tactic's doing, and is learned apart."""
+        return INHERITED if question in self.repaired else self.tactic
 
 
 class Candidate(Record, frozen=True):

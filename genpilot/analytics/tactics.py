@@ -5,6 +5,7 @@ import pyarrow as pa
 from genpilot.io.playbooks import PLAYBOOK, read_playbook
 from genpilot.io.storage import Folder
 from genpilot.io.tables import FLOAT, INT, TEXT
+from genpilot.records import INHERITED
 
 SCHEMA = pa.schema(
     {"kind": TEXT, "tactic": TEXT, "tries": INT}
@@ -22,6 +23,6 @@ def tactics_table(folder: Folder) -> pa.Table:
             low, high = effect.interval
             verdict = "helps" if low > 0 else "hurts" if high < 0 else "unclear"
             rows += [(kind, tactic, effect.tries, effect.mean, low, high, verdict)] * (
-                effect.tries > 0
+                effect.tries > 0 and tactic != INHERITED
             )
     return pa.Table.from_pylist([dict(zip(SCHEMA.names, row, strict=True)) for row in rows], SCHEMA)

@@ -107,6 +107,9 @@ class Search(Workspace[SearchState]):
     def faults(self, candidate: int) -> list[int]:
         return self.state.faults(candidate, self.options.threshold)
 
+    def repaired(self, candidate: int) -> tuple[int, ...]:
+        return tuple(sorted(set(self.faults(ORIGINAL)).difference(self.failing(candidate))))
+
     def failing(self, candidate: int, purpose: Purpose = "search") -> list[int]:
         return self.state.failing(candidate, self.options.threshold, purpose)
 

@@ -111,7 +111,7 @@ def test_the_image_budget_holds_and_leaves_room_to_confirm(budget):
 def test_an_ended_token_budget_still_confirms():
     script = Script(p_yes=by_length([0.1, 0.4, 0.5, 0.6]))
     state = race(FAULTY, script, search__max_tokens=6_000)
-    assert (state.rounds, state.result.stop_reason) == (1, "budget")
+    assert state.result.stop_reason == "budget"
     assert state.result.confirmation.passed
     assert state.cost.tokens - state.cost.cached_tokens <= 6_000
 

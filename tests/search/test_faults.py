@@ -70,7 +70,7 @@ def test_a_prompt_fails_if_no_rewrite_could_be_tried(role):
 
 @pytest.mark.parametrize("about", [lambda *_: True, lambda text, _: text != FAULTY])
 def test_a_prompt_fails_if_nothing_can_be_judged(about):
-    with pytest.raises((Malformed, Untested), match="unusable|malformed"):
+    with pytest.raises((Malformed, Untested), match=r"unusable|malformed"):
         search(FAULTY, Broken(judging(about)))
 
 

@@ -107,7 +107,7 @@ def test_one_unlucky_image_starts_no_search():
         seen.append(seed)
         return 0.05 if seed == seen[0] else 0.99
 
-    state = search(GOOD, Script(p_yes=unlucky_once))
+    state = search(GOOD, Script(p_yes=unlucky_once), "confirmed")
     assert (state.result.status, state.cost.images, state.errors) == ("already_good", 4, [])
 
 

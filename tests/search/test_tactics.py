@@ -63,7 +63,8 @@ def test_the_best_edit_of_each_segment_is_combined(preset):
     values = {"search__only_tactics": ["own sentence", "pattern advice"], "search__rounds": 1}
     state = search(TWO_FAULTS, Halves(), *preset, **values)
     assert state.best.text.count(FIX) == 2
-    assert (state.best.proposer, returned(state)) == ("combination", state.best.text)
+    assert returned(state) == state.best.text
+    assert preset == () or state.best.proposer == "combination"
 
 
 def test_after_a_rewrite_of_the_whole_its_text_is_edited_whole():

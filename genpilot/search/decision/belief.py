@@ -78,7 +78,9 @@ class Belief:
         rows = [(part, part.wordings.index(text.get(s))) for s, part in self.parts.items()]
         gains = np.sum([part.gains[row] for part, row in rows], 0)
         worse = (gains < -HARM) | np.any([part.lost[row] for part, row in rows], 0)
-        return Outlook(float(gains.mean()), float((gains > 0).mean()), float(worse.mean()))
+        # The grid makes ties of small differences, half of which are gains.
+        better = np.heaviside(gains, 0.5 * any(text.values()))
+        return Outlook(float(gains.mean()), float(better.mean()), float(worse.mean()))
 
     def chances(self, text: Text) -> dict[int, float]:
         """Each question's expected chance of a right image."""
@@ -99,7 +101,7 @@ class Belief:
         chances = [
             _sample(
                 models[column],
-                [chapter.effect(wording.tactic) for wording in wordings if wording],
+                [chapter.effect(wording.tactic_for(question)) for wording in wordings if wording],
                 counts[:, column],
                 _uniforms(question, len(wordings)),
             )

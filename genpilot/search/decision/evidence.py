@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from genpilot.configs.settings import SearchSettings, Tactic
 from genpilot.ports import OverBudget, PromptError, Untested
-from genpilot.records import ORIGINAL, Edit, StopReason
+from genpilot.records import EARLIER, ORIGINAL, Edit, StopReason
 from genpilot.search.budget import AUDIT_SHARE, LEEWAY
 from genpilot.search.context import Search, together
 from genpilot.search.decision import reasons
@@ -20,7 +20,7 @@ from genpilot.search.playbook.tallies import lessons_of
 from genpilot.search.proposal.entry import Draft, Order, admit
 from genpilot.search.proposal.memory import remember
 from genpilot.search.proposal.merging import by_segment
-from genpilot.search.proposal.rewriters import EARLIER, untried_rewrite
+from genpilot.search.proposal.rewriters import counted_leaders, untried_rewrite
 from genpilot.search.proposal.tactics import by_playbook
 from genpilot.search.scoring import score
 from genpilot.search.seeds import chance
@@ -53,11 +53,9 @@ class Evidence(Policy):
 
     async def plan(self, search: Search) -> list[Order] | StopReason:
         state, options = search.state, self.options
-        if not (faults := self._faults(search)):
+        if not (faults := self._faults(search, state.best.id)):
             return "passed"
-        # The round that an earlier run's rewrite had to itself is not counted.
-        leaders = state.leaders[any(c.proposer == EARLIER for c in state.candidates) :]
-        if len(leaders) > options.rounds:
+        if len(leaders := counted_leaders(state)) > options.rounds:
             return "rounds"
         if leaders.count(state.best.id) > options.patience:
             return "stalled"
@@ -65,7 +63,7 @@ class Evidence(Policy):
             return "budget"
         if untried_rewrite(state):
             return [Order(faults, 1)]
-        worths = await asyncio.to_thread(self._prospects, search, faults)
+        worths = await asyncio.to_thread(self._prospects, search, state.best.id, faults)
         price = search.budget.market.price
         if sum(worths.values()) < price and not self._probes(search):
             return "settled"
@@ -73,20 +71,24 @@ class Evidence(Policy):
         worthy = [f for f in faults if worths.get(state.questions[f].segment, 0) >= least]
         return [Order(worthy, options.candidates, options.tries)]
 
-    def _faults(self, search: Search) -> list[int]:
-        """The questions that any image of the best prompt missed, worst first."""
+    def _faults(self, search: Search, candidate: int) -> list[int]:
+        """The questions that any image of the candidate missed, worst first."""
         state, threshold = search.state, self.options.threshold
-        images = [state.counted(image, threshold) for image in state.judged(state.best.id)]
+        images = [state.counted(image, threshold) for image in state.judged(candidate)]
         missed = {q for answers in images for q, p_yes in answers.items() if p_yes < threshold}
-        return sorted(missed, key=state.means(state.best.id).__getitem__)
+        return sorted(missed, key=state.means(candidate).__getitem__)
 
-    def _prospects(self, search: Search, faults: Sequence[int]) -> dict[int | None, float]:
+    def _prospects(
+        self, search: Search, parent: int, faults: Sequence[int]
+    ) -> dict[int | None, float]:
         """What a first image of a new wording would be worth, for each faulty segment."""
-        prospects = {}
+        prospects, repaired = {}, search.repaired(parent)
         for group, own in by_segment(search.state, faults).items():
             tactic = next(by_playbook(search, self._tactics, group, own))
             for segment in {search.state.questions[fault].segment for fault in own}:
-                prospects[segment] = Edit(segment=segment, tactic=tactic, text="")
+                prospects[segment] = Edit(
+                    segment=segment, tactic=tactic, text="", repaired=repaired
+                )
         field = Field(search, prospects.values())
         return {segment: field.value[segment][edit] for segment, edit in prospects.items()}
 
@@ -107,16 +109,31 @@ class Evidence(Policy):
         refused: set[int | Draft] = set()
         while True:
             field = await asyncio.to_thread(Field, search)
+            if await self._builds_on(search, field):
+                break
             choices = self._worthwhile(search, field, refused)
             if not (choices := choices or self._unproven(search, field, refused)):
                 break
             refused.update(await self._draw(search, choices))
         await self._remember(search, field)
-        return await asyncio.to_thread(field.leader)
+        return field.leader()
+
+    async def _builds_on(self, search: Search, field: Field) -> bool:
+        """Whether to end the round, since rewording a half-repaired leader is worth more."""
+        state, leader = search.state, field.leader()
+        if leader == state.best.id or len(counted_leaders(state)) >= self.options.rounds:
+            return False
+        begun = {state.questions[question].segment for question in search.repaired(leader)}
+        if not (
+            faults := [f for f in search.faults(leader) if state.questions[f].segment in begun]
+        ):
+            return False
+        worths = await asyncio.to_thread(self._prospects, search, leader, faults)
+        return sum(worths.values()) > max(field.offers()[0][0], search.budget.market.price)
 
     def _doubt(self, search: Search, candidate: int) -> float:
         state = search.state
-        kinds = {state.questions[fault].kind for fault in self._faults(search)}
+        kinds = {state.questions[fault].kind for fault in self._faults(search, state.best.id)}
         tactic = state.candidates[candidate].edits[0].tactic
         return max(search.playbook.kinds[kind].effect(tactic).error for kind in kinds)
 

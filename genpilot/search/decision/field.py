@@ -85,7 +85,11 @@ class Field:
             texts = state.prompt.split(), state.candidates[candidate].text.split()
             return SequenceMatcher(None, *texts).quick_ratio()
 
-        return max(near, key=lambda candidate: (likeness(candidate), merits[candidate]))
+        return (
+            near[0]
+            if len(near) == 1
+            else max(near, key=lambda candidate: (likeness(candidate), merits[candidate]))
+        )
 
     def leader(self) -> int:
         return self.best(filter(self.proven, self.open))

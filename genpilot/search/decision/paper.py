@@ -12,7 +12,7 @@ from genpilot.search.diagnosis.branches import diagnose
 from genpilot.search.proposal.entry import Order
 from genpilot.search.proposal.memory import remember
 from genpilot.search.proposal.merging import MOST_SEGMENTS, by_segment
-from genpilot.search.proposal.rewriters import EARLIER, untried_rewrite
+from genpilot.search.proposal.rewriters import counted_leaders, untried_rewrite
 from genpilot.search.scoring import score
 
 
@@ -24,8 +24,7 @@ class Paper(Scheduled):
 
     def stop_reason(self, search: Search) -> StopReason | None:
         state = search.state
-        # The round that an earlier run's rewrite had to itself is not counted.
-        leaders = state.leaders[any(c.proposer == EARLIER for c in state.candidates) :]
+        leaders = counted_leaders(state)
         if not search.faults(state.best.id):
             return "passed"
         if len(leaders) > self.options.rounds:
@@ -70,12 +69,14 @@ class Paper(Scheduled):
         """The requirements met, with a head start for the best prompt so far.
 
         The best of many samples is partly the one that best exploits the judge's mistakes, and more
-        seeds do not show that. So a sample must win clearly. The start is a share of one
-        requirement, so that it hides no more in a long prompt than in a short one.
+        seeds do not show that. So a sample must win clearly. The start multiplies the weakest
+        question's P(yes), so that it hides no more in a long prompt than in a short one.
         """
         state = search.state
-        start = (1 - 1 / self.options.head_start) * (candidate == state.best.id)
-        return state.score(candidate) * len(state.questions) + start
+        met = state.score(candidate) * len(state.questions)
+        if candidate != state.best.id:
+            return met
+        return met + (self.options.head_start - 1) * min(state.means(candidate))
 
     def ranked(self, search: Search, candidates: Iterable[int]) -> list[int]:
         """Those that have a score, best first. One that has more images ranks higher."""

@@ -13,7 +13,7 @@ from genpilot.search.proposal.merging import combination
 from genpilot.search.scoring import score
 
 # One image cannot tell apart candidates that are this close, in requirements met.
-NEAR = 0.4
+NEAR = 0.25
 
 
 class Race(Paper):

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from genpilot.configs.playbook import KINDS, Chapter, Effect, Playbook, Traits
-from genpilot.records import Lesson
+from genpilot.records import EARLIER, INHERITED, Lesson
 from genpilot.search.playbook.likelihood import STEP, Likelihood
 from genpilot.search.playbook.model import Array, Model
 from genpilot.search.playbook.start import SCEPTICAL
@@ -33,6 +33,7 @@ LOGGED = np.array([name not in ("mean", "offset") for name in DOUBTS])
 OWN_TRAITS = 0.15  # The share of a trait's variance that is the kind's own.
 # The parts of an effect's doubt: common to all, the kind's, the tactic's, and the pair's.
 COMMON, OF_KIND, OF_TACTIC, OF_PAIR = 0.6, 0.15, 0.25, 0.45
+OF_ODD = 1.0  # What is no tactic may be unlike any.
 # How much tactics differ is learned too, as one of these factors, each with its log-prior.
 VARIETIES = {0.25: -1.0, 0.5: -0.5, 1.0: 0.0, 1.5: -1.0}
 UNTRIED = ""
@@ -105,7 +106,8 @@ def _covariance(start: Playbook, tactics: Sequence[str], variety: float) -> Arra
     """Of the prior. It is narrower as far as `start` was itself learned."""
     traits = np.diag(np.square(list(DOUBTS.values()))) * max(0.1, 150 / (150 + start.questions))
     alike, apart = np.ones((len(tactics),) * 2), np.eye(len(tactics)) * variety**2
-    shared = block_diag(traits * (1 - OWN_TRAITS), alike * COMMON**2 + apart * OF_TACTIC**2)
+    odd = np.diag([tactic in (EARLIER, INHERITED) for tactic in tactics]) * OF_ODD**2
+    shared = block_diag(traits * (1 - OWN_TRAITS), alike * COMMON**2 + apart * OF_TACTIC**2 + odd)
     own = block_diag(traits * OWN_TRAITS, alike * OF_KIND**2 + apart * OF_PAIR**2)
     scales = np.ravel(
         [

@@ -7,9 +7,11 @@ from scipy.special import logit
 
 from genpilot.configs.playbook import KINDS, Chapter, Effect, Playbook, Traits
 from genpilot.configs.settings import SearchSettings
+from genpilot.records import INHERITED
 
 # Rewrites help some generators and hurt others, and to believe in help wrongly costs most.
 SCEPTICAL = Effect(mean=-0.2, error=0.8)
+HANDED_DOWN = Effect(mean=1.5, error=0.8)  # To reword a repaired text mostly keeps the repair.
 DRIFT = 0.25  # Logits by which an effect may differ on another catalog.
 
 
@@ -35,7 +37,7 @@ def _sceptical(threshold: float) -> Playbook:
         question_bias=0.5,
         text_bias=0.35,
     )
-    chapter = Chapter(traits=traits, untried=SCEPTICAL)
+    chapter = Chapter(traits=traits, untried=SCEPTICAL, effects={INHERITED: HANDED_DOWN})
     return Playbook(kinds=dict.fromkeys(KINDS, chapter))
 
 

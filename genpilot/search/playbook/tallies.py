@@ -27,10 +27,8 @@ def texts_of(state: SearchState) -> dict[int, Text]:
 
     def wording(candidate: Candidate, segment: int | None) -> Wording:
         if segment is None:
-            edits = candidate.edits
-            return (
-                Edit(segment=None, tactic=edits[0].tactic, text=candidate.text) if edits else None
-            )
+            whole = {"segment": None, "text": candidate.text}
+            return candidate.edits[0].model_copy(update=whole) if candidate.edits else None
         edit = state.edit_of(candidate, segment)
         return edit if edit and edit.text != state.segments[segment].text else None
 
@@ -68,7 +66,7 @@ def lessons_of(state: SearchState, threshold: float, repairs: Mapping[int, Repai
         Lesson(
             kind=state.questions[place].kind,
             tallies=tuple(
-                Tally(wording.tactic if wording else None, tuple(row))
+                Tally(wording.tactic_for(place) if wording else None, tuple(row))
                 for wording, row in zip(
                     wordings, levels[:, column].astype(int).tolist(), strict=True
                 )

@@ -42,11 +42,17 @@ class Refiner:
                 edits[0].text if whole else await self._merge(search, edits), "refiner", edits
             )
 
+        repaired = search.repaired(search.state.best.id)
         counts = Counter(step for plan in plans for step in plan)
         texts = dict(await tolerantly(write(*counted) for counted in counts.items()))
         edited = (
             tuple(
-                Edit(segment=segment, tactic=tactic, text=texts[segment, tactic].pop(0))
+                Edit(
+                    segment=segment,
+                    tactic=tactic,
+                    text=texts[segment, tactic].pop(0),
+                    repaired=repaired,
+                )
                 for segment, tactic in plan
                 if texts.get((segment, tactic))
             )

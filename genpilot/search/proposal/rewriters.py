@@ -1,16 +1,19 @@
 """Proposers that see no image: an earlier run, and the baselines' single rewrite."""
 
 from genpilot.agents import roles
-from genpilot.records import Edit, SearchState
+from genpilot.records import EARLIER, Edit, SearchState
 from genpilot.search.context import Search
 from genpilot.search.proposal.entry import Draft, Order, Proposer
-
-EARLIER = "earlier run"
 
 
 def untried_rewrite(state: SearchState) -> str | None:
     """The earlier run's rewrite, until it is a candidate."""
     return state.earlier.rewrite if state.earlier and len(state.candidates) == 1 else None
+
+
+def counted_leaders(state: SearchState) -> list[int]:
+    """The round that an earlier run's rewrite had to itself does not count towards any limit."""
+    return state.leaders[any(candidate.proposer == EARLIER for candidate in state.candidates) :]
 
 
 def earlier_first(proposer: Proposer) -> Proposer:
