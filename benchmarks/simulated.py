@@ -7,13 +7,16 @@ The last line is JSON. `docs/benchmarks.md` explains its figures.
 """
 
 import argparse
+import gc
 import json
 import tempfile
 import time
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from unittest.mock import patch
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,6 +26,7 @@ import genpilot
 from benchmarks.world import Laws, Truth, World
 from genpilot.configs.load import parse_values
 from genpilot.configs.settings import Settings
+from genpilot.transforms import runtime
 
 MODELS = {"generator.model": "simulated", "agent.model": "simulated"}
 BINS = (0.5, 0.7, 0.8, 0.87, 0.93, 0.98, 1.01)  # Of p_better.
@@ -32,14 +36,17 @@ Row = dict[str, Any]
 def simulate(truth: Truth, settings: Settings, folder: Path) -> Row:
     prompts = list(map(truth.prompt, range(truth.prompts)))
     pq.write_table(pa.table({"prompt": prompts}), catalog := folder / "prompts.parquet")
-    with threadpool_limits(1):
+    # These models take no time, so a fit on a thread of its own would lag by hundreds of prompts.
+    with threadpool_limits(1), patch.object(runtime, "THREADS", 1):
         summary = genpilot.run(catalog, folder / "out", settings, open_models=World(truth).open)
     results = pq.read_table(folder / "out/results").to_pylist()
+    judge, stats = "auditor" if settings.auditor else "judge", folder / "out/stats/playbook.parquet"
     for row in results:
         texts = row["prompt"], row["optimized_prompt"]
         (old, new), (was, now) = map(truth.value, texts), map(truth.chances, texts)
         row["gain"], row["share"] = new - old, fmean(now) - fmean(was)
         row["lost"] = any(a >= 0.8 and b < 0.5 for a, b in zip(was, now, strict=True))
+        row["judged"] = truth.judged(judge, texts[1]) - truth.judged(judge, texts[0])
     harm = 0.1 if truth.laws.questions <= 3 else 0.025
 
     def mean(values: Any) -> float:
@@ -55,6 +62,10 @@ def simulate(truth: Truth, settings: Settings, folder: Path) -> Row:
         "failed": summary.rows.get("failed", 0),
         "share": mean(row["share"] for row in results),
         "expected": mean(row["expected_gain"] or 0 for row in results),
+        "audit": summary.audit.gain,
+        "corrected": summary.audit.corrected,
+        "judged": mean(row["judged"] for row in results),
+        "helps": sum(v == "helps" for v in pq.read_table(stats)["verdict"].to_pylist()),
         "calibration": calibration([row for row in results if row["status"] == "improved"]),
     }
 
@@ -85,6 +96,8 @@ def main() -> None:
     args = parser.parse_args()
     values = MODELS | {"seed": args.seed} | parse_values(args.set)
     truth = Truth(Laws.read(args.world), args.seed, args.prompts)
+    import_module("genpilot.pipeline.launch")
+    gc.freeze()  # Or else each full collection walks through all that Beam imports.
     started = time.process_time()
     with tempfile.TemporaryDirectory() as scratch:
         (folder := args.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)

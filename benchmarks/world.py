@@ -129,21 +129,36 @@ class Truth:
         ]
         return float(np.average(given, weights=WEIGHTS))
 
+    def judged(self, judge: str, text: str) -> float:
+        """The share of yes that a judge would give the text's images, over all seeds."""
+        laws, parts, shares = self.laws, sentences(text), []
+        noise = laws.image_noise * math.sqrt(laws.seed_variety)
+        for question, chance in enumerate(self.chances(text)):
+            bias = self.bias(judge, parts[question // 3], question)
+            wrong, right = (NORMAL.cdf((bias + s * laws.separation) / noise) for s in (-0.5, 0.5))
+            shares.append(wrong + chance * (right - wrong))
+        return fmean(shares)
+
+    @lru_cache(50_000)  # noqa: B019
+    def bias(self, judge: str, sentence: str, question: int) -> float:
+        """The part of the judge's signal that is the same on every image of a wording."""
+        laws, number = self.laws, SENTENCE.match(sentence)[2]
+        alike = laws.image_noise * math.sqrt(1 - laws.seed_variety)
+        return (
+            0.4
+            + laws.question_bias * self.normal(judge, number, question)
+            + laws.text_bias * self.normal(judge, sentence, question)
+            + alike * self.normal(judge, "alike", sentence, question)
+        )
+
     def signal(self, judge: str, text: str, seed: int, question: int) -> float:
         laws, sentence = self.laws, sentences(text)[question // 3]
         number = SENTENCE.match(sentence)[2]
         shared, own = self.linked(question, number, seed), self.linked(question, text, seed)
         right = mix(laws.seed_sharing * laws.seeded, shared, own) < self.bar(sentence, question)
-        noise = self.normal(judge, text, seed, question)
-        if laws.seed_variety < 1:
-            noise = mix(laws.seed_variety, noise, self.normal(judge, "alike", sentence, question))
-        return (
-            laws.separation * (right - 0.5)
-            + 0.4
-            + laws.question_bias * self.normal(judge, number, question)
-            + laws.text_bias * self.normal(judge, sentence, question)
-            + laws.image_noise * noise
-        )
+        noise = math.sqrt(laws.seed_variety) * self.normal(judge, text, seed, question)
+        bias = self.bias(judge, sentence, question)
+        return laws.separation * (right - 0.5) + bias + laws.image_noise * noise
 
 
 class World(Script):

@@ -184,7 +184,8 @@ class Usage(Record, frozen=True):
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(**{name: value + getattr(other, name) for name, value in self})
+        theirs = vars(other)
+        return Usage(**{name: value + theirs[name] for name, value in vars(self).items()})
 
 
 class KeptImage(Record, frozen=True):

@@ -207,7 +207,7 @@ class SearchSettings(Section, frozen=True):
     add_detail: bool = True
     merge: Literal["splice", "agent"] = "splice"
     accept: Literal["evidence", "confirmed", "higher", "always"] = "evidence"
-    max_risk: Share = 0.13
+    max_risk: Share = 0.12
     playbook: bool | Playbook = True
     looks: tuple[Annotated[int, Field(ge=3)], ...] = Field(default=(4, 8, 12), min_length=1)
     alpha: Share = 0.05

@@ -23,7 +23,7 @@ MET = 0.7  # A requirement is met if images get it right with this chance.
 HARM = 0.1  # A text is worse if it meets this much of a requirement less, or loses one.
 SAMPLES = 384
 # Of an effect's standard error, that is held against it: a tactic is chosen for looking good.
-CAUTION = 0.2
+CAUTION = 0.25
 
 # Until a catalog has shown how much wording matters, surprises get this much more weight. It is
 # halved by so many questions.

@@ -41,7 +41,7 @@ class Evidence(Policy):
 
     @property
     def least_images(self) -> int:
-        return self._first_images + 2 + self.reserve
+        return self.options.seeds + 2 + self.reserve
 
     @property
     def most_images(self) -> float:

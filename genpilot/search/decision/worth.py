@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from genpilot.search.decision.belief import HARM, Part
 from genpilot.search.playbook.model import Array
 
-AVERSION = 0.4  # The requirements that it costs to come back worse, beyond the loss itself.
+AVERSION = 0.5  # The requirements that it costs to come back worse, beyond the loss itself.
 # One image resolves little, but it tells whether to draw more. So its share counts by this power,
 # and the first of a wording, which can end that wording's run at once, by this factor more.
 OPTION, FIRST = 1 / 4, 1.2
