@@ -16,7 +16,7 @@ from genpilot.configs.playbook import Effect, Traits
 from genpilot.records import Edit
 from genpilot.search.context import Search
 from genpilot.search.decision.losses import LOST
-from genpilot.search.playbook.model import CHANCES, LOGITS, Array, Model
+from genpilot.search.playbook.model import CHANCES, LAPSE, LOGITS, Array, Model
 from genpilot.search.playbook.tallies import Counts, Text, Wording, count, texts_of
 
 MET = 0.7  # A requirement is met if images get it right with this chance.
@@ -25,15 +25,16 @@ SAMPLES = 384
 # Of an effect's standard error, that is held against it: a tactic is chosen for looking good.
 CAUTION = 0.25
 
-# Until a catalog has shown how much wording matters, surprises get this much more weight. It is
-# halved by so many questions.
-UNKNOWN, HALVED_BY = 0.25, 20
+# Until a catalog has shown how much wording matters and how far a sure judge can be trusted,
+# surprises and lapses are this much likelier. So many questions halve that.
+MORE_SURPRISE, MORE_LAPSE, HALVED_BY = 0.25, 0.05, 20
 
 
 @lru_cache(64)
 def _model(traits: Traits, learned_from: int) -> Model:
-    surprise = traits.surprise + UNKNOWN * HALVED_BY / (HALVED_BY + learned_from)
-    return Model(traits.model_copy(update={"surprise": surprise}))
+    unknown = HALVED_BY / (HALVED_BY + learned_from)
+    wary = traits.model_copy(update={"surprise": traits.surprise + unknown * MORE_SURPRISE})
+    return Model(wary, LAPSE + unknown * MORE_LAPSE)
 
 
 class Outlook(NamedTuple):

@@ -24,11 +24,12 @@ DOUBTS = {
     "surprise": 1.0,
     "separation": 0.3,
     "offset": 0.7,
-    "slope": 1.0,
-    "question_bias": 0.5,
+    "slope": 2.0,
+    "question_bias": 0.25,
     "text_bias": 0.4,
 }
-TRAITS = len(DOUBTS)
+TRAITS, SLOPE = len(DOUBTS), list(DOUBTS).index("slope")
+SHARPER = (1, 3, 1 / 4, 1 / 20, 1 / 200)  # The last suits a judge that says only yes or no.
 LOGGED = np.array([name not in ("mean", "offset") for name in DOUBTS])
 OWN_TRAITS = 0.15  # The share of a trait's variance that is the kind's own.
 # The parts of an effect's doubt: common to all, the kind's, the tactic's, and the pair's.
@@ -37,7 +38,7 @@ OF_ODD = 1.0  # What is no tactic may be unlike any.
 # How much tactics differ is learned too, as one of these factors, each with its log-prior.
 VARIETIES = {0.25: -1.0, 0.5: -0.5, 1.0: 0.0, 1.5: -1.0}
 UNTRIED = ""
-MOST_STEPS = 12
+MOST_STEPS = 25
 REPAIRS = 3  # For each kind.
 
 
@@ -57,6 +58,9 @@ def fit(start: Playbook, lessons: Sequence[Lesson], guess: Playbook | None = Non
         fits = (own.logs(*_model(row)).sum() for own, row in zip(data, values, strict=True) if own)
         return float(sum(fits) - away @ prior @ away / 2)
 
+    # From a slope that is far off, Newton's method wanders into other explanations.
+    starts = [values + np.log(factor) * (np.arange(values.shape[1]) == SLOPE) for factor in SHARPER]
+    values = max(starts, key=lambda values: log_posterior(values, priors[1]))
     for _ in range(MOST_STEPS):
         slopes = [_slopes(own, row) for own, row in zip(data, values, strict=True)]
         curvature = block_diag(*(own.T @ own for own in slopes))

@@ -46,8 +46,8 @@ def _normal(means: Array | float, spread: float) -> Array:
 class Model:
     """A state is a question's bias and a logit. Arrays end in those two axes."""
 
-    def __init__(self, traits: Traits) -> None:
-        self.traits = traits
+    def __init__(self, traits: Traits, lapse: float = LAPSE) -> None:
+        self.traits, self._lapse = traits, lapse
 
     @cached_property
     def prior(self) -> Array:
@@ -79,7 +79,7 @@ class Model:
         traits = self.traits
         blur = np.linalg.norm([1, traits.question_bias, traits.text_bias])
         wrong, right = ndtr((np.array([0, traits.separation]) - traits.offset) / blur)
-        return float((1 - 2 * LAPSE) * (right - wrong))
+        return float((1 - 2 * self._lapse) * (right - wrong))
 
     def _levels(self, biases: Array) -> tuple[Array, Array]:
         """The chance of each level, for a wrong image and for a right one."""
@@ -89,7 +89,7 @@ class Model:
             np.diff(ndtr(cuts - biases[..., None] - signal)) + 1e-9
             for signal in (0, traits.separation)
         )
-        return low + LAPSE * (high - low), high + LAPSE * (low - high)
+        return low + self._lapse * (high - low), high + self._lapse * (low - high)
 
     @cached_property
     def _log_levels(self) -> Array:
