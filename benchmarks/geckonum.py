@@ -13,6 +13,7 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from genpilot.configs.playbook import KINDS, Playbook
 from genpilot.configs.settings import SearchSettings
 from genpilot.records import Lesson, Tally
 from genpilot.search.playbook.fit import fit
@@ -20,6 +21,7 @@ from genpilot.search.playbook.model import LEVELS, level
 from genpilot.search.playbook.start import starting_playbook
 
 TACTIC = "spell the number"
+PEOPLE = {"separation": 8, "offset": 4, "slope": 0.01}
 WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
@@ -35,6 +37,16 @@ def lessons_of(levels: dict[str, Counter[int]]) -> list[Lesson]:
     ]
 
 
+def starts() -> dict[str, Playbook]:
+    default = starting_playbook(SearchSettings())
+    chapter = default.kinds["count"]
+    told = chapter.model_copy(update={"traits": chapter.traits.model_copy(update=PEOPLE)})
+    return {
+        "from the default start": default,
+        "told that the judge seldom errs": Playbook(kinds=dict.fromkeys(KINDS, told)),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Fit the playbook to GeckoNum's counts.")
     parser.add_argument("file", type=Path)
@@ -44,11 +56,10 @@ def main() -> None:
             by_generator[row["generator"]][row["prompt"].lower()][level(int(row["right"]))] += 1
     for generator, levels in sorted(by_generator.items()):
         lessons = lessons_of(levels)
-        effect = fit(starting_playbook(SearchSettings()), lessons).kinds["count"].effect(TACTIC)
-        low, high = effect.interval
-        print(
-            f"{generator:10} {len(lessons)} pairs  {effect.mean:+.2f} ({low:+.2f} to {high:+.2f})"
-        )
+        print(f"{generator}, {len(lessons)} pairs")
+        for name, start in starts().items():
+            effect = fit(start, lessons).kinds["count"].effect(TACTIC)
+            print("  {:+.2f} ({:+.2f} to {:+.2f}) {}".format(effect.mean, *effect.interval, name))
 
 
 if __name__ == "__main__":

@@ -11,9 +11,12 @@ import gc
 import json
 import tempfile
 import time
+from collections import Counter
+from collections.abc import Sequence
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
+from random import Random
 from statistics import fmean
 from typing import Any
 from unittest.mock import patch
@@ -24,8 +27,11 @@ from threadpoolctl import threadpool_limits
 
 import genpilot
 from benchmarks.world import Laws, Truth, World
+from genpilot.analytics.audit import audit_of
+from genpilot.analytics.queries import open_run
 from genpilot.configs.load import parse_values
 from genpilot.configs.settings import Settings
+from genpilot.io.storage import Folder
 from genpilot.transforms import runtime
 
 MODELS = {"generator.model": "simulated", "agent.model": "simulated"}
@@ -85,15 +91,44 @@ def calibration(rows: list[Row]) -> list[tuple[int, float, float]]:
     ]
 
 
-def main() -> None:
+def coverage(truth: Truth, out: Path, found: Row, repeats: int) -> Row:
+    """Audit a finished run again and again. How often do the intervals hold what they estimate?"""
+    rows = pq.read_table(out / "results").to_pylist()
+    rewritten = [row for row in rows if row["prompt"] != row["optimized_prompt"]]
+    pairs, questions = sum(bool(row["audit"]) for row in rows), range(truth.laws.questions)
+    held = Counter[str]()
+    with open_run(Folder(out)) as database:
+        for repeat in range(repeats):
+            drawn = []
+            for row in Random(repeat).sample(rewritten, pairs):
+                before, after = (
+                    fmean(truth.signal("judge", row[text], -1 - repeat, q) > 0 for q in questions)
+                    for text in ("prompt", "optimized_prompt")
+                )
+                drawn.append(
+                    {"key": row["key"], "a": {"before": before, "after": after, "weight": 1.0}}
+                )
+            database.register("drawn", pa.Table.from_pylist(drawn))
+            database.execute(
+                "UPDATE results SET audit = (SELECT a FROM drawn WHERE key = results.key)"
+            )
+            audit = audit_of(database, Folder(out))
+            held["judged"] += audit.gain.low <= found["judged"] <= audit.gain.high
+            held["true"] += audit.gain.low <= found["share"] <= audit.gain.high
+            held["corrected"] += audit.corrected.low <= found["share"] <= audit.corrected.high
+    return {"covers": {name: count / repeats for name, count in held.items()}}
+
+
+def measure(arguments: Sequence[str] | None = None) -> Row:
     parser = argparse.ArgumentParser(description="Measure the search in a simulated world.")
     parser.add_argument("--world", default="helpful", help="a name in benchmarks/worlds, or a file")
     parser.add_argument("--prompts", type=int, default=2_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--config", action="append", default=[], help="a preset or a file")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--audits", type=int, default=0, help="repeat the audit, for its coverage")
     parser.add_argument("--keep", type=Path, help="an empty folder, in which to leave the run")
-    args = parser.parse_args()
+    args = parser.parse_args(arguments)
     values = MODELS | {"seed": args.seed} | parse_values(args.set)
     truth = Truth(Laws.read(args.world), args.seed, args.prompts)
     import_module("genpilot.pipeline.launch")
@@ -101,9 +136,11 @@ def main() -> None:
     started = time.process_time()
     with tempfile.TemporaryDirectory() as scratch:
         (folder := args.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
-        figures = simulate(truth, genpilot.load_settings(args.config, values), folder)
-    print(json.dumps(figures | {"cpu_seconds": round(time.process_time() - started)}))
+        found = simulate(truth, genpilot.load_settings(args.config, values), folder)
+        found["cpu_seconds"] = round(time.process_time() - started)
+        repeatable = args.audits and found["corrected"]
+        return found | (coverage(truth, folder / "out", found, args.audits) if repeatable else {})
 
 
 if __name__ == "__main__":
-    main()
+    print(json.dumps(measure()))

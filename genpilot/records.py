@@ -91,12 +91,14 @@ class Error(Record, frozen=True):
 class Edit(Record, frozen=True):
     """A new wording of one segment, or if `segment` is None, of the whole prompt.
 
-    `repaired` are the questions that the text which it rewords had repaired already.
+    `faults` are the questions that it was written for, if that is known. `repaired` are those
+    that the text which it rewords had repaired already.
     """
 
     segment: int | None
     tactic: str
     text: str
+    faults: tuple[int, ...] = ()
     repaired: tuple[int, ...] = ()
 
     def tactic_for(self, question: int) -> str:
@@ -335,6 +337,10 @@ class SearchState(Work):
                 columns[place].append(p_yes)
         means = sorted((fmean(column), place) for place, column in columns.items())
         return [place for p_yes, place in means if p_yes < threshold]
+
+    def segment_of(self, question: int) -> int | None:
+        """The user's own questions are about the whole prompt, which may be a single segment."""
+        return 0 if len(self.segments) == 1 else self.questions[question].segment
 
     def edit_of(self, candidate: Candidate, segment: int) -> Edit | None:
         """The latest edit that reworded a segment of the candidate, alone or with the whole."""

@@ -10,7 +10,7 @@ from genpilot.io.storage import Folder
 from genpilot.io.tables import LESSONS
 from genpilot.records import Lesson
 
-PLAYBOOK = "playbook.json"  # What the whole run taught.
+PLAYBOOK = "playbook.json"  # What the run taught in the end.
 VERSIONS = "_playbooks"  # Each one that a prompt began with.
 CARRIED = "_earlier/playbook"
 

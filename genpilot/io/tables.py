@@ -100,10 +100,11 @@ def _results(state: SearchState, _: ReadImage) -> Iterator[Row]:
 
 
 def _audit(state: SearchState) -> Row | None:
-    pair = [score.answers for score in state.scores if score.purpose == "audit"]
-    if not (pair and all(pair)):
+    """An image that a safety checker withheld meets nothing. Any other fault voids the pair."""
+    pair = [score for score in state.scores if score.purpose == "audit"]
+    if not pair or any(score.missing not in (None, "filtered") for score in pair):
         return None
-    before, after = (fmean(p_yes >= 0.5 for p_yes in answers) for answers in pair)
+    before, after = (fmean([p_yes >= 0.5 for p_yes in score.answers] or [0]) for score in pair)
     return {"before": before, "after": after, "weight": state.audit_weight}
 
 

@@ -1,4 +1,4 @@
-"""What follows the graph: the playbook of the whole run, and then the DuckDB pass."""
+"""What follows the graph: the run's last playbook, and then the DuckDB pass."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ def conclude(folder: Folder, by: Sequence[str] = ()) -> Summary:
 
 
 def taught(folder: Folder) -> Playbook | None:
-    """What a folder's committed shards teach, on top of what it started with."""
+    """What a folder's latest committed shards teach, on top of what it started with."""
     shelf = FolderShelf(folder)
     if not (lessons := latest(shelf.lessons(WINDOW))):
         return shelf.carried()
@@ -35,5 +35,8 @@ def taught(folder: Folder) -> Playbook | None:
 
 def same_models(old: Folder, new: Manifest) -> bool:
     earlier = require_manifest(old)
-    alike = all(earlier.settings.get(name) == new.settings.get(name) for name in TAUGHT_BY)
-    return alike and earlier.revisions == new.revisions
+    return all(
+        earlier.settings.get(name) == new.settings.get(name)
+        and earlier.revisions.get(name) == new.revisions.get(name)
+        for name in TAUGHT_BY
+    )

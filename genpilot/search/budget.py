@@ -22,7 +22,7 @@ class Market:
     def __init__(self, options: SearchSettings) -> None:
         self.target = options.mean_images * (1 - AUDIT_SHARE)
         self.price = self._least = WORTH / options.mean_images
-        self.assured = max(self.target / 2, options.diagnosis_images)
+        self.assured = max(self.target / 2, options.diagnosis_images + 1)
 
     def settle(self, images: int, cut_short: bool) -> None:
         wanted = max(images, 1.5 * self.target * cut_short)

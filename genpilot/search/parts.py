@@ -1,5 +1,6 @@
 """The five parts of the search. The settings choose each here, once."""
 
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -27,8 +28,11 @@ from genpilot.search.proposal.tactics import by_playbook, in_turn, tactics_of
 
 # A schedule of the paper's or a baseline's kind gathers no evidence of its own, so it confirms.
 ACCEPTANCES = {"evidence": Confirmed, "confirmed": Confirmed, "higher": Higher, "always": Always}
+DEFAULTS = SearchSettings()
 JUDGES = {"questions": Judge, "rating": RatingJudge}
 MERGES = {"splice": spliced, "agent": agent_merge}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,16 +77,18 @@ def check_search(settings: Settings) -> None:
             "looks. Raise it, or lower search.seeds or search.looks."
         )
     if isinstance(parts.policy, Evidence):
-        if options.mean_images < (least := options.diagnosis_images + 2):
+        if options.mean_images < (least := options.diagnosis_images + 3):
             raise UsageError(
                 f"search.mean_images must be at least {least}, to draw a prompt and a rewrite. "
                 "Raise it, or lower search.diagnosis_images."
             )
-    elif options.mean_images != SearchSettings().mean_images or isinstance(
-        options.playbook, Playbook
-    ):
+        if (options.looks, options.alpha) != (DEFAULTS.looks, DEFAULTS.alpha):
+            log.warning("search.looks and search.alpha take effect only with --config confirmed.")
+    elif options.mean_images != DEFAULTS.mean_images or isinstance(options.playbook, Playbook):
         raise UsageError(
             "search.mean_images and a pinned search.playbook are only for the default search, "
             "which decides by evidence. Bound this one with search.max_images."
         )
+    if settings.auditor and not settings.audit:
+        raise UsageError("An auditor is set, and audit is false. Remove one of the two.")
     check_templates(settings)

@@ -79,14 +79,14 @@ def exported(varied, path, kind, **recipe):
     return {file.stem: pq.read_table(file).to_pylist() for file in path.glob("*.parquet")}
 
 
-def test_sft_has_the_confirmed_gains_and_a_share_of_prompts_left_alone(varied, tmp_path):
+def test_sft_has_the_proven_gains_and_a_share_of_prompts_left_alone(varied, tmp_path):
     splits = exported(varied, tmp_path, "sft", keep_share=1 / 3, validation=0.2)
     examples = splits["train"] + splits["validation"]
     alone = [row for row in examples if row["completion"][0]["content"] == row["source_prompt"]]
     assert (len(examples), len(alone)) == (15, 5)
     for row in examples:
         expected = ([], False) if row in alone else (["omission"], True)
-        assert (row["patterns"], row["gain"] > 0.8) == expected
+        assert (row["patterns"], row["gain"] > 0.2) == expected
     card = (tmp_path / "README.md").read_text()
     assert "model-labelled" in card
     assert f"| train | {len(splits['train'])} |" in card
@@ -106,7 +106,7 @@ def test_dpo_pairs_share_seeds_and_the_rejected_text_is_of_like_length(tmp_path)
     proposals = iter(
         [f"{FAULTY} {ending}" for ending in ("plainly.", "softly.", "softly, far off.")] * 99
     )
-    run(tmp_path, [FAULTY], Script(p_yes=judge, propose=lambda *_: next(proposals)))
+    run(tmp_path, [FAULTY], Script(p_yes=judge, propose=lambda *_: next(proposals)), "confirmed")
     out = Folder(tmp_path / "out")
     (near,) = exported(out, tmp_path / "a", "dpo", margin=0.1)["train"]
     (clear,) = exported(out, tmp_path / "b", "dpo", margin=0.5)["train"]
@@ -116,6 +116,13 @@ def test_dpo_pairs_share_seeds_and_the_rejected_text_is_of_like_length(tmp_path)
         pytest.approx(0.15),
     )
     assert clear["rejected"][0]["content"] == FAULTY
+
+
+def test_the_default_search_gives_dpo_pairs(varied, tmp_path):
+    pairs = exported(varied, tmp_path, "dpo", validation=0)["train"]
+    assert len(pairs) >= len(FAULTY_TEXTS) - 2
+    for pair in pairs:
+        assert [FIX in pair[side][0]["content"] for side in ("chosen", "rejected")] == [True, False]
 
 
 def test_a_benchmarks_prompts_and_their_near_copies_are_kept_out(varied, tmp_path):
@@ -137,7 +144,7 @@ def test_near_duplicates_fall_on_one_side():
 def test_unconfirmed_gains_make_no_training_set(tmp_path):
     run(tmp_path, [FAULTY, GOOD], None, "paper")
     assert "improved" in [row["status"] for row in rows(tmp_path / "out", "results")]
-    with pytest.raises(UsageError, match="confirmed gain"):
+    with pytest.raises(UsageError, match="proven gain"):
         exported(Folder(tmp_path / "out"), tmp_path / "a", "sft")
 
 

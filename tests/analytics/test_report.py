@@ -46,9 +46,7 @@ def test_the_headline_has_statuses_gain_and_cost(browser_page):
     expect(browser_page.locator("#statuses")).to_contain_text(
         re.compile(r"3 of 5 improved.*1 failed", re.S)
     )
-    expect(browser_page.locator("#gain")).to_contain_text(
-        re.compile(r"95% interval.*confirmation seeds", re.S)
-    )
+    expect(browser_page.locator("#gain")).to_contain_text("too small for an audit")
     expect(browser_page.locator("#patterns")).to_contain_text("omission")
 
 

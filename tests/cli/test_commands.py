@@ -75,7 +75,7 @@ def test_run_evaluate_analyze_and_export_from_the_command_line(tmp_path, server)
 
 def test_try_shows_its_reasoning_and_saves_the_images(tmp_path, server):
     said = cli("try", FAULTY, *on_server(server.url), "--output", tmp_path, check=True).stdout
-    stages = ["Diagnosis", "omission: It is not there.", "Round 1", "fresh seeds", "Improved"]
+    stages = ["Diagnosis", "omission: It is not there.", "Round 1", "rewrite is better", "Improved"]
     assert sorted(stages, key=said.index) == stages
     assert len(list(tmp_path.glob("*.png"))) == 2
 
@@ -83,7 +83,7 @@ def test_try_shows_its_reasoning_and_saves_the_images(tmp_path, server):
 def test_a_short_run_on_the_real_small_models(tmp_path):
     texts = ["a red circle", "please draw me one blue square, thanks"]
     small = "agent.model=HuggingFaceTB/SmolVLM-256M-Instruct search.rounds=1 search.candidates=2"
-    small += " search.seeds=2 search.looks=[3]"
+    small += " search.seeds=2 search.mean_images=8"
     flags = [f"--set={value}" for value in small.split()]
     cli(
         "run",

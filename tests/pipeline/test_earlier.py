@@ -13,10 +13,10 @@ from tests.support import (
     GOOD,
     TWO_FAULTS,
     assert_consistent,
-    by_length,
     catalog,
     cli,
     on_server,
+    one_at_a_time,
     requests_of,
     rows,
     run,
@@ -41,7 +41,8 @@ def test_a_rewrite_that_still_works_is_tested_and_taken_without_a_search(folders
     assert rewrites(b) == rewrites(a)
     assert not {"decompose", "question", "refine"} & {r.role for r in script.requests}
     (result,) = (row for row in rows(b / "out", "results") if row["prompt"] == TWO_FAULTS)
-    assert (result["confirmed"], result["images"], len(result["questions"])) == (True, 16, 3)
+    assert (result["status"], len(result["questions"])) == ("improved", 3)
+    assert result["images"] < 12
     assert {row["proposer"] for row in rows(b / "out", "candidates")} == {None, "earlier run"}
 
 
@@ -71,7 +72,7 @@ def test_the_leader_of_a_search_that_was_stopped_is_carried(folders):
 
     a, b, _ = folders
     with pytest.raises(JobError):
-        run(a, [FAULTY], Dying(p_yes=by_length([0.1, 0.5])))
+        run(a, [FAULTY], Dying(p_yes=one_at_a_time, questions=2))
     leader = json.loads(next(a.glob("out/_journal/*/*/state.json")).read_text())
     run(b, [FAULTY], start_from=a / "out")
     assert (
@@ -88,9 +89,11 @@ def test_a_winner_that_could_not_be_tested_is_where_the_next_try_starts(folders)
             return await super().draw(text, seed)
 
     a, b, _ = folders
-    assert [failures.kind for failures in run(a, [FAULTY], Tiring()).failures] == ["untested"]
+    failed = run(a, [FAULTY], Tiring(), "confirmed")
+    assert [failures.kind for failures in failed.failures] == ["untested"]
     for folder, origin in ((b, a / "out"), (a, None)):
-        assert run(folder, [FAULTY], script := Script(), start_from=origin).rows == {"improved": 1}
+        summary = run(folder, [FAULTY], script := Script(), "confirmed", start_from=origin)
+        assert summary.rows == {"improved": 1}
         assert not {"question", "refine"} & {request.role for request in script.requests}
 
 

@@ -63,10 +63,7 @@ def test_they_run_on_beams_workers_and_evaluate_only_when_named_again(tmp_path, 
     assert done.returncode == 0, done.stderr
     results = {row["prompt"]: row for row in rows(tmp_path / "out", "results")}
     assert FIX in results[FAULTY]["optimized_prompt"]
-    assert (results[FAULTY]["confirmation"]["test"], results[GOOD]["answered_by"]) == (
-        "paired",
-        "mixed",
-    )
+    assert results[GOOD]["answered_by"] == "mixed"
     assert {r.turns[0] for r in requests_of(script, "answer")} == {"Fine? Answer yes or no."}
     assert "judged by mine:judge" in (tmp_path / "out/report.html").read_text()
 

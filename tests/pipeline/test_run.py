@@ -202,7 +202,7 @@ def test_progress_is_reported_to_the_end(tmp_path):
 def test_a_dry_run_counts_what_is_left_and_writes_nothing(tmp_path):
     path = catalog(tmp_path, [*prompts(3), "", prompts(1)[0]])
     estimate = genpilot.estimate(path, tmp_path / "new", genpilot.load_settings())
-    assert (estimate.prompts, estimate.images, estimate.tokens) == (3, 192, 3_000_000)
+    assert (estimate.prompts, estimate.images, estimate.tokens) == (3, 59, 3_000_000)
     assert not (tmp_path / "new").exists()
     run(tmp_path, prompts(1))
     assert (

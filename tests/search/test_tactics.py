@@ -94,9 +94,9 @@ def test_a_users_tactic_goes_first():
     [
         ({"search__only_tactics": ["captoin"]}, "names 'captoin'. The tactics are"),
         ({"search__only_tactics": ["caption"], "search__add_detail": False}, "adds detail"),
-        ({"search__max_images": 7}, "at least 8"),
+        ({"search__max_images": 8}, "at least 9"),
         ({"search__max_images": 9, "search__accept": "confirmed"}, "at least 32"),
-        ({"search__mean_images": 3}, "at least 4"),
+        ({"search__mean_images": 4}, "at least 5"),
         ({"search__mean_images": 9, "search__accept": "higher"}, "only for the default search"),
         ({"search__instruction": "{prompt}"}, "only for the method rewrite"),
     ],

@@ -17,10 +17,11 @@ from genpilot.records import Edit
 from genpilot.search.context import Search
 from genpilot.search.decision.losses import LOST
 from genpilot.search.playbook.model import CHANCES, LAPSE, LOGITS, Array, Model
-from genpilot.search.playbook.tallies import Counts, Text, Wording, count, texts_of
+from genpilot.search.playbook.tallies import Counts, Text, Wording, count, exposure, texts_of
 
 MET = 0.7  # A requirement is met if images get it right with this chance.
 HARM = 0.1  # A text is worse if it meets this much of a requirement less, or loses one.
+FEW = 3  # Questions.
 SAMPLES = 384
 # Of an effect's standard error, that is held against it: a tactic is chosen for looking good.
 CAUTION = 0.25
@@ -62,7 +63,18 @@ class Part:
     @cached_property
     def lost(self) -> NDArray[np.bool_]:
         old = self.chances[0]
-        return np.asarray(((old >= MET) & (self.chances < old - LOST)).any(1))
+        return np.asarray((old >= MET) & (self.chances < old - LOST))
+
+
+def is_worse(gains: Array, lost: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """For each sample. `lost` has an axis of questions before that of the samples.
+
+    In a long prompt, noise adds up, and some question is always in doubt. So the margin grows as
+    the noise does, and the questions that count as lost are the few that are likeliest to be.
+    """
+    margin = HARM * np.sqrt(max(1, lost.shape[-2] / FEW))
+    watched = np.argsort(lost.sum(-1, keepdims=True), -2)[..., -FEW:, :]
+    return np.asarray((gains < -margin) | np.take_along_axis(lost, watched, -2).any(-2))
 
 
 class Belief:
@@ -78,7 +90,7 @@ class Belief:
     def outlook(self, text: Text) -> Outlook:
         rows = [(part, part.wordings.index(text.get(s))) for s, part in self.parts.items()]
         gains = np.sum([part.gains[row] for part, row in rows], 0)
-        worse = (gains < -HARM) | np.any([part.lost[row] for part, row in rows], 0)
+        worse = is_worse(gains, np.concatenate([part.lost[row] for part, row in rows]))
         # The grid makes ties of small differences, half of which are gains.
         better = np.heaviside(gains, 0.5 * any(text.values()))
         return Outlook(float(gains.mean()), float(better.mean()), float(worse.mean()))
@@ -99,22 +111,28 @@ class Belief:
         state, playbook = self._search.state, self._search.playbook
         chapters = [playbook.kinds[state.questions[question].kind] for question in questions]
         models = [_model(chapter.traits, playbook.questions) for chapter in chapters]
+
+        def kernel(column: int, edit: Edit) -> Array:
+            question = questions[column]
+            effect = chapters[column].effect(edit.tactic_for(question))
+            return _kernel(models[column], effect, exposure(edit, question, len(questions)))
+
         chances = [
             _sample(
                 models[column],
-                [chapter.effect(wording.tactic_for(question)) for wording in wordings if wording],
+                [kernel(column, wording) for wording in wordings if wording],
                 counts[:, column],
                 _uniforms(question, len(wordings)),
             )
-            for column, (question, chapter) in enumerate(zip(questions, chapters, strict=True))
+            for column, question in enumerate(questions)
         ]
         return Part(questions, wordings, counts, np.stack(chances, 1), models)
 
 
-def _sample(model: Model, effects: Sequence[Effect], counts: Array, uniforms: Array) -> Array:
+def _sample(model: Model, edits: Sequence[Array], counts: Array, uniforms: Array) -> Array:
     """One question's chances: the original's from all the evidence, and each wording's given it."""
     likelihoods = model.likelihood(counts)[0]
-    kernels = np.reshape([_kernel(model, e) for e in effects], (-1, len(LOGITS), len(LOGITS)))
+    kernels = np.reshape(edits, (-1, len(LOGITS), len(LOGITS)))
     logs = np.log(likelihoods[1:] @ kernels.swapaxes(1, 2)).sum(0)
     logs += np.log(model.prior * likelihoods[0])
     mass = np.exp(logs - logs.max()).cumsum()
@@ -122,7 +140,7 @@ def _sample(model: Model, effects: Sequence[Effect], counts: Array, uniforms: Ar
     # A row for each wording and state. With its number added to each, one search serves them all.
     mass = (likelihoods[1:, :, None] * kernels[:, None]).reshape(-1, len(LOGITS)) @ _CUMULATIVE
     ladder = (mass / mass[:, -1:] + np.arange(len(mass))[:, None]).ravel()
-    rows = states + model.prior.size * np.arange(len(effects))[:, None]
+    rows = states + model.prior.size * np.arange(len(edits))[:, None]
     reworded = np.searchsorted(ladder, rows + uniforms[1:])
     return np.asarray(CHANCES[np.vstack([states, reworded]) % len(LOGITS)])
 
@@ -131,8 +149,9 @@ _CUMULATIVE = np.triu(np.ones((len(LOGITS), len(LOGITS))))
 
 
 @lru_cache(1024)
-def _kernel(model: Model, effect: Effect) -> Array:
-    return model.kernel(effect.mean - CAUTION * effect.error, effect.error)
+def _kernel(model: Model, effect: Effect, exposed: float) -> Array:
+    reworded = model.kernel(effect.mean - CAUTION * effect.error, effect.error)
+    return exposed * reworded + (1 - exposed) * np.eye(len(LOGITS))
 
 
 @cache

@@ -15,7 +15,7 @@ from genpilot.search.decision.cluster import cluster_round
 from genpilot.search.decision.field import Field
 from genpilot.search.decision.policy import Policy, Ruling
 from genpilot.search.decision.repairs import repairs_of
-from genpilot.search.diagnosis.branches import diagnose
+from genpilot.search.diagnosis.branches import diagnose, score_original
 from genpilot.search.playbook.tallies import lessons_of
 from genpilot.search.proposal.entry import Draft, Order, admit
 from genpilot.search.proposal.memory import remember
@@ -27,6 +27,7 @@ from genpilot.search.seeds import chance
 
 AT_ONCE = 2  # Images in a step. More would shorten the chain of requests, and waste images.
 PROBING = 0.15  # The share of prompts that draw their least known tactic, worth it or not.
+PROOF = 2  # Images that are kept back, to prove the leader.
 LUCKY = 2  # So few right images do not make a prompt good.
 
 
@@ -41,15 +42,19 @@ class Evidence(Policy):
 
     @property
     def least_images(self) -> int:
-        return self.options.seeds + 2 + self.reserve
+        return self.options.seeds + 1 + PROOF + self.reserve
 
     @property
     def most_images(self) -> float:
         return self.options.mean_images * LEEWAY * (1 - AUDIT_SHARE)
 
     async def examine(self, search: Search) -> None:
-        await score(search, [ORIGINAL], self._first_images)
-        await diagnose(search, self._first_images)
+        await score_original(search)
+        clean = not self._faults(search, ORIGINAL)
+        wanted = max(self._first_images, (LUCKY + 1) * clean)
+        images = min(wanted, len(search.state.scores) + self.images_left(search))
+        await score(search, [ORIGINAL], images)
+        await diagnose(search, images)
 
     async def plan(self, search: Search) -> list[Order] | StopReason:
         state, options = search.state, self.options
@@ -59,7 +64,7 @@ class Evidence(Policy):
             return "rounds"
         if leaders.count(state.best.id) > options.patience:
             return "stalled"
-        if not self._affords(search, 2):
+        if not self._affords(search, 1 + PROOF):
             return "budget"
         if untried_rewrite(state):
             return [Order(faults, 1)]
@@ -68,7 +73,7 @@ class Evidence(Policy):
         if sum(worths.values()) < price and not self._probes(search):
             return "settled"
         least = min(price, max(worths.values())) / 4
-        worthy = [f for f in faults if worths.get(state.questions[f].segment, 0) >= least]
+        worthy = [f for f in faults if worths.get(state.segment_of(f), 0) >= least]
         return [Order(worthy, options.candidates, options.tries)]
 
     def _faults(self, search: Search, candidate: int) -> list[int]:
@@ -85,9 +90,9 @@ class Evidence(Policy):
         prospects, repaired = {}, search.repaired(parent)
         for group, own in by_segment(search.state, faults).items():
             tactic = next(by_playbook(search, self._tactics, group, own))
-            for segment in {search.state.questions[fault].segment for fault in own}:
+            for segment in {search.state.segment_of(fault) for fault in own}:
                 prospects[segment] = Edit(
-                    segment=segment, tactic=tactic, text="", repaired=repaired
+                    segment=segment, tactic=tactic, text="", faults=tuple(faults), repaired=repaired
                 )
         field = Field(search, prospects.values())
         return {segment: field.value[segment][edit] for segment, edit in prospects.items()}
@@ -123,10 +128,8 @@ class Evidence(Policy):
         state, leader = search.state, field.leader()
         if leader == state.best.id or len(counted_leaders(state)) >= self.options.rounds:
             return False
-        begun = {state.questions[question].segment for question in search.repaired(leader)}
-        if not (
-            faults := [f for f in search.faults(leader) if state.questions[f].segment in begun]
-        ):
+        begun = {state.segment_of(question) for question in search.repaired(leader)}
+        if not (faults := [f for f in search.faults(leader) if state.segment_of(f) in begun]):
             return False
         worths = await asyncio.to_thread(self._prospects, search, leader, faults)
         return sum(worths.values()) > max(field.offers()[0][0], search.budget.market.price)
@@ -140,11 +143,11 @@ class Evidence(Policy):
     def _worthwhile(
         self, search: Search, field: Field, refused: set[int | Draft]
     ) -> list[int | Draft]:
-        """The best few that are worth their price. One image is kept back, to prove the leader."""
+        """The best few that are worth their price."""
         offers = [offer for offer in field.offers() if offer[1] not in refused]
         least = max(search.budget.market.price, offers[0][0] * 0.7) if offers else 0
         choices = [choice for worth, choice in offers[:AT_ONCE] if worth >= least]
-        while choices and not self._affords(search, len(choices) + 1):
+        while choices and not self._affords(search, len(choices) + PROOF):
             choices.pop()
         return choices
 

@@ -10,13 +10,12 @@ import numpy as np
 from genpilot.records import ORIGINAL, Edit
 from genpilot.search.context import Search
 from genpilot.search.decision.belief import Belief
-from genpilot.search.decision.losses import losses
+from genpilot.search.decision.losses import losses, unlucky
 from genpilot.search.decision.worth import AVERSION, image_values, utilities
 from genpilot.search.diagnosis.segments import splice
 from genpilot.search.playbook.tallies import Text, Wording
 from genpilot.search.proposal.entry import Draft
 
-PROVEN_LOSS = 2.5  # Misses beyond the original's, after which a loss is not put down to luck.
 NEAR_TIE = 0.01  # In requirements.
 # A new combination must be guarded and stored, so it has to beat the texts that there are.
 NOVELTY = 0.85
@@ -50,10 +49,13 @@ class Field:
             return "it trips the safety checker more often"
         if self._share(candidate, None) < 0.5 and state.drawn(candidate):
             return "its images could not be scored"
-        for question, fall in losses(self._search, candidate).items():
-            if fall * len(state.judged(candidate)) >= PROVEN_LOSS:
+        for question, fall in self.losses(candidate).items():
+            if fall * len(state.judged(candidate)) >= 2 * unlucky(state):
                 return f"it loses “{state.questions[question].text}”"
         return None
+
+    def losses(self, candidate: int) -> dict[int, float]:
+        return losses(self._search, candidate)
 
     def _share(self, candidate: int, missing: str | None) -> float:
         own = [score.missing for score in self._search.state.drawn(candidate)]
@@ -72,7 +74,7 @@ class Field:
         search = self._search
         return candidate == ORIGINAL or bool(
             search.state.pictured(candidate)
-            and not losses(search, candidate)
+            and not self.losses(candidate)
             and self.belief.outlook(self.belief.texts[candidate]).risk <= search.options.max_risk
         )
 
@@ -95,8 +97,10 @@ class Field:
         return self.best(filter(self.proven, self.open))
 
     def hope(self) -> int | Draft:
-        """What would lead if it were proven."""
+        """What would lead if it were proven. A text that has images is finished with first."""
         best = self.best(self.open)
+        if self._search.state.judged(best) and not self.proven(best):
+            return best
         text = self._composed(self._utility)
         draft = self._draft(text)
         return draft if draft and self.merit(text) > self.merits[best] + NEAR_TIE else best

@@ -53,10 +53,10 @@ def kept(state: SearchState, field: "Field", reason: StopReason) -> str:
     if outlooks:
         best = max(outlooks, key=lambda candidate: outlooks[candidate].gain)
         _, p_better, risk = outlooks[best]
-        why = field.bar(best) or (
-            f"the chance that it is better is {_percent(p_better)}, and that it is clearly worse "
-            f"{_percent(risk)}"
-        )
+        doubts = (f"it may lose “{state.questions[q].text}”" for q in field.losses(best))
+        odds = f"the chance that it is better is {_percent(p_better)}"
+        odds += f", and that it is clearly worse {_percent(risk)}"
+        why = field.bar(best) or next(doubts, odds)
         return f"{found} The best rewrite is not worth the change: {why}. {census(state, reason)}"
     if any(c.rejection for c in state.candidates) or len(state.scores) > len(state.drawn(ORIGINAL)):
         return f"{found} No rewrite was weighed: {census(state, reason)}"

@@ -14,7 +14,9 @@ def repairs_of(state: SearchState, belief: Belief) -> dict[int, Repair]:
         return {}
     before, after, repairs = belief.chances({}), belief.chances(returned), {}
     for place, question in enumerate(state.questions):
-        if (gain := after[place] - before[place]) >= CLEAR and (edit := returned[question.segment]):
+        if (gain := after[place] - before[place]) >= CLEAR and (
+            edit := returned[state.segment_of(place)]
+        ):
             old = state.wording(state.candidates[ORIGINAL], edit.segment) or ""
             if max(len(old), len(edit.text)) <= LONGEST:
                 repairs[place] = Repair(

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from genpilot.search.decision.belief import HARM, Part
+from genpilot.search.decision.belief import Part, is_worse
 from genpilot.search.playbook.model import Array
 
 AVERSION = 0.5  # The requirements that it costs to come back worse, beyond the loss itself.
@@ -16,7 +16,7 @@ UNCLAIMED = 0.2  # A wording cannot lead until it is drawn: its first image wins
 
 def utilities(part: Part, min_gain: float) -> Array:
     """Samples for each wording. The original's are zero."""
-    worse = (part.gains < -HARM) | part.lost
+    worse = is_worse(part.gains, part.lost)
     changed = np.arange(len(part.wordings))[:, None] > 0
     return np.asarray(part.gains - AVERSION * worse - min_gain * changed)
 

@@ -36,9 +36,12 @@ OWN_TRAITS = 0.15  # The share of a trait's variance that is the kind's own.
 COMMON, OF_KIND, OF_TACTIC, OF_PAIR = 0.6, 0.15, 0.25, 0.45
 OF_ODD = 1.0  # What is no tactic may be unlike any.
 # How much tactics differ is learned too, as one of these factors, each with its log-prior.
-VARIETIES = {0.25: -1.0, 0.5: -0.5, 1.0: 0.0, 1.5: -1.0}
+VARIETIES = {0.25: -1.0, 0.5: -0.5, 1.0: 0.0, 1.5: -1.0, 3.0: -4.0}
 UNTRIED = ""
-MOST_STEPS = 25
+MOST_STEPS = 40
+# The log-likelihood that a step promises: below the first the fit ends, and above the second a
+# longer step is tried.
+SETTLED, FAR = 3.0, 20.0
 REPAIRS = 3  # For each kind.
 
 
@@ -69,15 +72,22 @@ def fit(start: Playbook, lessons: Sequence[Lesson], guess: Playbook | None = Non
         )
         prior = priors[max(priors, key=lambda v: VARIETIES[v] + _merit(priors[v], curvature, pull))]
         covariance = np.linalg.inv(prior + curvature)
-        errors = np.sqrt(np.diag(covariance)).reshape(values.shape)
-        step = centre + (covariance @ pull).reshape(values.shape) - values
-        step /= max(1, np.abs(step).max())
+        step = centre.ravel() + covariance @ pull - values.ravel()
+        promised = step @ (prior + curvature) @ step / 2
+        step = step.reshape(values.shape) / max(1, np.abs(step).max())
         before = log_posterior(values, prior)
-        while np.abs(step / errors).max() > 0.1 and log_posterior(values + step, prior) < before:
-            step /= 2
-        values = values + step
-        if np.abs(step / errors).max() < 0.5:
+        trials = (values + step / 2**halvings for halvings in range(6))
+        better = next((v for v in trials if log_posterior(v, prior) > before), None)
+        # Where lessons are all alike, the outer products overstate the curvature.
+        while better is not None and promised > FAR:
+            further = 2 * better - values
+            if log_posterior(further, prior) <= log_posterior(better, prior):
+                break
+            better = further
+        values = values if better is None else better
+        if better is None or promised < SETTLED:
             break
+    errors = np.sqrt(np.diag(covariance)).reshape(values.shape)
     chapters = {
         kind: _chapter(start.kinds[kind], own, tactics, row, doubts)
         for kind, own, row, doubts in zip(KINDS, by_kind, values, errors, strict=True)
@@ -142,12 +152,15 @@ def _chapter(
     }
     traits = {name: float(f"{value:.3g}") for name, value in _model(row)[0].traits}
     repairs = [*start.repairs, *(lesson.repair for lesson in lessons if lesson.repair)]
-    repairs.sort(key=lambda repair: (-repair.gain, repair.after))
+    repairs.sort(key=lambda repair: (repair.gain, repair.after), reverse=True)
+    distinct = {repair.before: repair for repair in reversed(repairs)}
     return Chapter(
         questions=start.questions + len(lessons),
         reliability=round(_model(row)[0].reliability, 3),
         traits=Traits(**traits),
         untried=effects.pop(UNTRIED),
         effects=effects,
-        repairs=tuple({repair.before: repair for repair in repairs}.values())[:REPAIRS],
+        repairs=tuple(
+            repair for repair in dict.fromkeys(repairs) if distinct[repair.before] == repair
+        )[:REPAIRS],
     )

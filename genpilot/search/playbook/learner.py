@@ -46,7 +46,7 @@ class Learner:
         self._own: deque[tuple[str, list[Lesson]]] = deque(maxlen=WINDOW // 8)
         self._finished, self._due = 0, LEAST_NEW
         self._current: Playbook | None = None
-        self._fitting: asyncio.Task[Playbook] | None = None
+        self._fitting: asyncio.Task[None] | None = None
 
     async def playbook_for(self, state: SearchState) -> Playbook:
         """The version that the prompt began with, or for a new one, the latest."""
@@ -55,7 +55,12 @@ class Learner:
             return await asyncio.to_thread(self._stored, state.playbook)
         self._fitting = self._fitting or asyncio.create_task(self._fit())
         if not self._current or self._fitting.done():
-            self._current = await asyncio.shield(self._fitting)
+            try:
+                await asyncio.shield(self._fitting)
+            except OSError:
+                self._fitting = None  # A runner that retries must find the storage afresh.
+                raise
+        assert self._current
         state.playbook = self._current.version
         return self._current
 
@@ -68,9 +73,9 @@ class Learner:
         self._finished += 1
         if self._finished >= self._due and self._fitting and self._fitting.done():
             self._due = self._finished + max(LEAST_NEW, int(GROWTH * self._finished))
-            self._current, self._fitting = self._fitting.result(), asyncio.create_task(self._fit())
+            self._fitting = asyncio.create_task(self._fit())
 
-    async def _fit(self) -> Playbook:
+    async def _fit(self) -> None:
         committed = await asyncio.to_thread(self._shelf.lessons, WINDOW) if self._learns else {}
         # Those that end first are those whose first rewrite worked. Alone, they would flatter it.
         so_far = {
@@ -81,4 +86,4 @@ class Learner:
         lessons = latest(committed | dict(self._own) | so_far)
         playbook = await asyncio.to_thread(fit, self._start, lessons, self._current)
         await asyncio.to_thread(self._shelf.keep, playbook)
-        return playbook
+        self._current = playbook

@@ -1,13 +1,13 @@
 """What is believed before a catalog has taught anything."""
 
+import math
 from functools import cache
-from statistics import fmean
 
 from scipy.special import logit
 
 from genpilot.configs.playbook import KINDS, Chapter, Effect, Playbook, Traits
 from genpilot.configs.settings import SearchSettings
-from genpilot.records import INHERITED
+from genpilot.records import EARLIER, INHERITED
 
 # Rewrites help some generators and hurt others, and to believe in help wrongly costs most.
 SCEPTICAL = Effect(mean=-0.2, error=0.8)
@@ -48,21 +48,31 @@ def carried(old: Playbook, options: SearchSettings, same_models: bool) -> Playbo
     of each tactic's lead over the others.
     """
 
-    def doubted(effect: Effect, usual: float) -> Effect:
-        if same_models:
-            error = min((effect.error**2 + DRIFT**2) ** 0.5, SCEPTICAL.error)
-            return effect.model_copy(update={"error": error})
-        return SCEPTICAL.model_copy(update={"mean": SCEPTICAL.mean + (effect.mean - usual) / 2})
+    def widened(effect: Effect) -> Effect:
+        error = min(math.hypot(effect.error, DRIFT), SCEPTICAL.error)
+        return effect.model_copy(update={"error": error})
 
-    kinds = {}
-    for kind, chapter in old.kinds.items():
-        usual = fmean(effect.mean for effect in [chapter.untried, *chapter.effects.values()])
-        known = chapter if same_models else _sceptical(options.threshold).kinds[kind]
-        kinds[kind] = known.model_copy(
-            update={
-                "untried": doubted(chapter.untried, usual),
-                "effects": {name: doubted(e, usual) for name, e in chapter.effects.items()},
-                "repairs": chapter.repairs,
-            }
+    def on_same_models(chapter: Chapter) -> Chapter:
+        effects = {name: widened(effect) for name, effect in chapter.effects.items()}
+        return chapter.model_copy(update={"untried": widened(chapter.untried), "effects": effects})
+
+    def on_others(chapter: Chapter, fresh: Chapter) -> Chapter:
+        leads = {
+            name: Effect(
+                mean=SCEPTICAL.mean + (effect.mean - chapter.untried.mean) / 2,
+                error=SCEPTICAL.error,
+            )
+            for name, effect in chapter.effects.items()
+            if name not in (EARLIER, INHERITED)
+        }
+        return fresh.model_copy(
+            update={"effects": fresh.effects | leads, "repairs": chapter.repairs}
         )
-    return Playbook(kinds=kinds)
+
+    fresh = _sceptical(options.threshold).kinds
+    return Playbook(
+        kinds={
+            kind: on_same_models(chapter) if same_models else on_others(chapter, fresh[kind])
+            for kind, chapter in old.kinds.items()
+        }
+    )

@@ -14,6 +14,15 @@ Wording = Edit | None  # None is the original's.
 Text = Mapping[int | None, Wording]
 
 
+REACH = 6  # Of a segment's questions, about so many at most are touched by one rewording.
+
+
+def exposure(edit: Edit, question: int, questions: int) -> float:
+    """The chance that an edit bears on one of its segment's questions."""
+    aimed = not edit.faults or question in edit.faults + edit.repaired
+    return 1 if aimed else min(1, REACH / questions)
+
+
 class Counts(NamedTuple):
     """One segment. `levels` is by wording, question and level, and the original's comes first."""
 
@@ -32,7 +41,7 @@ def texts_of(state: SearchState) -> dict[int, Text]:
         edit = state.edit_of(candidate, segment)
         return edit if edit and edit.text != state.segments[segment].text else None
 
-    segments = dict.fromkeys(question.segment for question in state.questions)
+    segments = dict.fromkeys(map(state.segment_of, range(len(state.questions))))
     return {
         candidate.id: {segment: wording(candidate, segment) for segment in segments}
         for candidate in state.candidates
@@ -44,8 +53,8 @@ def count(
     state: SearchState, texts: Mapping[int, Text], threshold: float
 ) -> dict[int | None, Counts]:
     places: dict[int | None, list[int]] = defaultdict(list)
-    for place, question in enumerate(state.questions):
-        places[question.segment].append(place)
+    for place in range(len(state.questions)):
+        places[state.segment_of(place)].append(place)
     images = [(s.candidate, state.counted(s, threshold)) for s in state.scores if s.answers]
     counts = {}
     for segment, questions in places.items():
@@ -61,7 +70,7 @@ def count(
 
 
 def lessons_of(state: SearchState, threshold: float, repairs: Mapping[int, Repair]) -> list[Lesson]:
-    """`repairs` are by question."""
+    """`repairs` are by question. An edit teaches only on the questions that it surely bears on."""
     return [
         Lesson(
             kind=state.questions[place].kind,
@@ -70,7 +79,7 @@ def lessons_of(state: SearchState, threshold: float, repairs: Mapping[int, Repai
                 for wording, row in zip(
                     wordings, levels[:, column].astype(int).tolist(), strict=True
                 )
-                if any(row) or not wording
+                if not wording or (any(row) and exposure(wording, place, len(questions)) == 1)
             ),
             repair=repairs.get(place),
         )

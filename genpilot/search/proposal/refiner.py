@@ -45,19 +45,12 @@ class Refiner:
         repaired = search.repaired(search.state.best.id)
         counts = Counter(step for plan in plans for step in plan)
         texts = dict(await tolerantly(write(*counted) for counted in counts.items()))
-        edited = (
-            tuple(
-                Edit(
-                    segment=segment,
-                    tactic=tactic,
-                    text=texts[segment, tactic].pop(0),
-                    repaired=repaired,
-                )
-                for segment, tactic in plan
-                if texts.get((segment, tactic))
-            )
-            for plan in plans
-        )
+
+        def edit(segment: int | None, tactic: str) -> Edit:
+            text, faults = texts[segment, tactic].pop(0), tuple(order.faults)
+            return Edit(segment=segment, tactic=tactic, text=text, faults=faults, repaired=repaired)
+
+        edited = (tuple(edit(*step) for step in plan if texts.get(step)) for plan in plans)
         return await tolerantly(map(draft, filter(None, edited)))
 
     def _plans(
