@@ -69,7 +69,6 @@ def simulate(truth: Truth, settings: Settings, folder: Path) -> Row:
         "share": mean(row["share"] for row in results),
         "expected": mean(row["expected_gain"] or 0 for row in results),
         "audit": summary.audit.gain,
-        "corrected": summary.audit.corrected,
         "judged": mean(row["judged"] for row in results),
         "helps": sum(v == "helps" for v in pq.read_table(stats)["verdict"].to_pylist()),
         "calibration": calibration([row for row in results if row["status"] == "improved"]),
@@ -115,7 +114,6 @@ def coverage(truth: Truth, out: Path, found: Row, repeats: int) -> Row:
             audit = audit_of(database, Folder(out))
             held["judged"] += audit.gain.low <= found["judged"] <= audit.gain.high
             held["true"] += audit.gain.low <= found["share"] <= audit.gain.high
-            held["corrected"] += audit.corrected.low <= found["share"] <= audit.corrected.high
     return {"covers": {name: count / repeats for name, count in held.items()}}
 
 
@@ -138,7 +136,7 @@ def measure(arguments: Sequence[str] | None = None) -> Row:
         (folder := args.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
         found = simulate(truth, genpilot.load_settings(args.config, values), folder)
         found["cpu_seconds"] = round(time.process_time() - started)
-        repeatable = args.audits and found["corrected"]
+        repeatable = args.audits and found["audit"]
         return found | (coverage(truth, folder / "out", found, args.audits) if repeatable else {})
 
 

@@ -25,10 +25,10 @@ DIALS = (6, 10, 36)
 def runs() -> Iterator[tuple[str, str]]:
     """Each one's name and arguments."""
     for world in WORLDS:
-        audits = 200 * (world in ("helpful", "neutral"))
-        yield f"{world} evidence", f"--world {world} --prompts 2000 --audits {audits}"
+        yield f"{world} evidence", f"--world {world} --prompts 2000 --audits 100"
     for world in (*OTHERS, *BROKEN):
-        yield f"{world} evidence", f"--world {world} --prompts {1000 if world in OTHERS else 700}"
+        prompts = 1000 if world in OTHERS else 700
+        yield f"{world} evidence", f"--world {world} --prompts {prompts} --audits 100"
     for world in WORLDS:
         for rival, prompts in RIVALS.items():
             size = prompts // (2 if world == "long" else 1)

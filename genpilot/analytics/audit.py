@@ -7,23 +7,18 @@ from scipy.special import stdtrit
 
 from genpilot.analytics.queries import sql
 from genpilot.io.database import Database
-from genpilot.io.manifest import read_manifest
 from genpilot.io.playbooks import PLAYBOOK, read_playbook
 from genpilot.io.storage import Folder
 
 FEWEST = 20  # Pairs, for an interval that can be trusted.
-WELL_KNOWN = 1_000  # Questions, from which the playbook has learned the judge's errors.
 
 
 class Gain(NamedTuple):
-    """In the share of requirements met, with a 95% interval."""
+    """In the share of requirements met, as the judge sees them, with a 95% interval."""
 
     mean: float
     low: float
     high: float
-
-    def over(self, divisor: float) -> "Gain":
-        return Gain(*(max(-1, min(1, value / divisor)) for value in self))
 
     @property
     def interval(self) -> str:
@@ -32,16 +27,12 @@ class Gain(NamedTuple):
 
 @dataclass(frozen=True)
 class Audit:
-    """`gain` is as the judge sees it, and None if too few `pairs` were drawn.
-
-    A judge that errs sees only a part of a gain. `corrected` allows for that by the playbook.
-    """
+    """`gain` is None if too few `pairs` were drawn."""
 
     prompts: int
     rewritten: int
     pairs: int
     gain: Gain | None
-    corrected: Gain | None
 
     @property
     def note(self) -> str:
@@ -52,32 +43,27 @@ class Audit:
                 f"This run is too small for an audit: it drew {self.pairs} of the {FEWEST} pairs "
                 "of images that one needs. 'genpilot evaluate' measures its gain."
             )
-        note = (
+        return (
             f"Over {self.prompts:,} prompts, from {self.pairs:,} of the {self.rewritten:,} "
             "rewrites, drawn at random on seeds that decided nothing."
-        )
-        if not (more := self.corrected):
-            return note
-        return (
-            f"{note} With the judge's errors allowed for, as far as the playbook can tell them, "
-            f"it is {100 * more.mean:+.1f} ({more.interval})."
         )
 
 
 def audit_of(database: Database, folder: Folder) -> Audit:
     ((prompts, rewritten, pairs, mean, error),) = database.sql(sql("audit")).fetchall()
     if pairs < FEWEST:
-        return Audit(prompts, rewritten, pairs, None, None)
-    margin = float(stdtrit(pairs - 1, 0.975)) * error
-    gain = Gain(mean, mean - margin, mean + margin).over(1).over(prompts / rewritten)
-    reliability = _reliability(folder)
-    return Audit(prompts, rewritten, pairs, gain, gain.over(reliability) if reliability else None)
+        return Audit(prompts, rewritten, pairs, None)
+    margin, reliability = float(stdtrit(pairs - 1, 0.975)) * error, _reliability(folder)
+    # A judge that errs sees only a part of a change, so the interval reaches further from zero.
+    low, high = mean - margin, mean + margin
+    low, high = max(-1, min(low, low / reliability)), min(1, max(high, high / reliability))
+    gain = Gain(*(value * rewritten / prompts for value in (mean, low, high)))
+    return Audit(prompts, rewritten, pairs, gain)
 
 
-def _reliability(folder: Folder) -> float | None:
-    """Of the audit's judge, if that is the one that the playbook knows."""
-    manifest, playbook = read_manifest(folder), read_playbook(folder, PLAYBOOK)
-    if not (manifest and playbook) or manifest.settings.get("auditor"):
-        return None
+def _reliability(folder: Folder) -> float:
+    """As far as a playbook has learned it."""
+    if not ((playbook := read_playbook(folder, PLAYBOOK)) and playbook.questions):
+        return 1
     total = sum(chapter.questions * chapter.reliability for chapter in playbook.kinds.values())
-    return total / playbook.questions if playbook.questions >= WELL_KNOWN else None
+    return max(total / playbook.questions, 0.1)
