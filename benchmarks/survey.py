@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 
 from benchmarks.simulated import Row, measure
 
-SEED = 101  # The defaults were tuned on seeds 0 to 4.
-WORLDS = ("helpful", "mixed", "neutral", "long", "harmful", "null")
+SEED = 202  # The defaults were tuned on seeds 0 to 4 and 101.
+WORLDS = ("helpful", "mixed", "neutral", "harmful", "null", "long")
 OTHERS = ("yes-or-no", "seedless", "sorted")
 BROKEN = ("weak-judge", "biased-judge", "steady-seeds", "linked-faults")
-RIVALS = {"rewrite-once": 400, "confirmed": 200, "paper": 100}  # With their prompts.
-DIALS = (6, 10, 36)
+RIVALS = {"rewrite-once": 300, "confirmed": 120, "paper": 60}  # With their prompts.
+DIALS = (6, 10)
 
 
 def runs() -> Iterator[tuple[str, str]]:
@@ -27,20 +27,20 @@ def runs() -> Iterator[tuple[str, str]]:
     for world in WORLDS:
         yield f"{world} evidence", f"--world {world} --prompts 2000 --audits 100"
     for world in (*OTHERS, *BROKEN):
-        prompts = 1000 if world in OTHERS else 700
+        prompts = 500 if world in OTHERS else 400
         yield f"{world} evidence", f"--world {world} --prompts {prompts} --audits 100"
     for world in WORLDS:
         for rival, prompts in RIVALS.items():
             size = prompts // (2 if world == "long" else 1)
             yield f"{world} {rival}", f"--world {world} --prompts {size} --config {rival}"
     for world in ("harmful", "neutral"):
-        for seed in range(SEED, SEED + 8):
+        for seed in range(SEED, SEED + 6):
             yield f"{world} small {seed}", f"--world {world} --prompts 50 --seed {seed}"
     for dial in (18, 50):
         values = f"--set search.playbook=false --set search.mean_images={dial}"
-        yield f"mixed unlearned {dial}", f"--world mixed --prompts 400 {values}"
+        yield f"mixed unlearned {dial}", f"--world mixed --prompts 250 {values}"
     for dial in DIALS:
-        yield f"helpful dial {dial}", f"--prompts 500 --set search.mean_images={dial}"
+        yield f"helpful dial {dial}", f"--prompts 300 --set search.mean_images={dial}"
 
 
 def plot(found: dict[str, Row], path: Path) -> None:

@@ -8,7 +8,7 @@ from genpilot.configs.settings import SearchSettings
 AUDIT_SHARE = 1 / 20
 LEEWAY = 1.1  # A shard's mean may pass the dial by this much, since some shards are harder.
 # The requirements that a prompt's whole mean budget must be worth, at the least price.
-WORTH = 0.42
+WORTH = 0.44
 PACE = 0.03  # How far one prompt's spending moves the log of the price.
 
 

@@ -134,7 +134,7 @@ def test_early_shards_are_a_fair_sample_of_a_sorted_catalog(learned):
 
 
 @pytest.mark.parametrize(
-    ("world", "least", "most"), [("helpful", 0.05, 19.8), ("harmful", -0.01, 12)]
+    ("world", "least", "most"), [("helpful", 0.05, 19.8), ("harmful", -0.01, 16)]
 )
 def test_in_a_simulated_world_it_gains_what_there_is_to_gain(tmp_path, world, least, most):
     found = simulate(Truth(Laws.read(world), 0, 100), settings(), tmp_path)

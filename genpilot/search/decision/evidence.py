@@ -1,23 +1,21 @@
 """The default policy: draw what is likeliest to change the decision, while that pays."""
 
 import asyncio
+import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from functools import partial
 
 from genpilot.configs.settings import SearchSettings, Tactic
-from genpilot.ports import OverBudget, PromptError, Untested
 from genpilot.records import EARLIER, ORIGINAL, Edit, StopReason
 from genpilot.search.budget import AUDIT_SHARE, LEEWAY
-from genpilot.search.context import Search, together
-from genpilot.search.decision import reasons
-from genpilot.search.decision.belief import MET
+from genpilot.search.context import Search
 from genpilot.search.decision.cluster import cluster_round
+from genpilot.search.decision.draws import PROOF, Choice, draw_each, unproven, worthwhile
 from genpilot.search.decision.field import Field
 from genpilot.search.decision.policy import Policy, Ruling
-from genpilot.search.decision.repairs import repairs_of
+from genpilot.search.decision.verdict import LUCKY, weigh
 from genpilot.search.diagnosis.branches import diagnose, score_original
-from genpilot.search.playbook.tallies import lessons_of
-from genpilot.search.proposal.entry import Draft, Order, admit
+from genpilot.search.proposal.entry import Order
 from genpilot.search.proposal.memory import remember
 from genpilot.search.proposal.merging import by_segment
 from genpilot.search.proposal.rewriters import counted_leaders, untried_rewrite
@@ -25,10 +23,7 @@ from genpilot.search.proposal.tactics import by_playbook
 from genpilot.search.scoring import score
 from genpilot.search.seeds import chance
 
-AT_ONCE = 2  # Images in a step. More would shorten the chain of requests, and waste images.
 PROBING = 0.15  # The share of prompts that draw their least known tactic, worth it or not.
-PROOF = 2  # Images that are kept back, to prove the leader.
-LUCKY = 2  # So few right images do not make a prompt good.
 
 
 class Evidence(Policy):
@@ -37,6 +32,7 @@ class Evidence(Policy):
     ) -> None:
         super().__init__(options, reserve)
         self._tactics = tactics
+        # Under a low dial, most images must still be left for the rewrites.
         affordable = max(options.diagnosis_images, int(options.mean_images / 4))
         self._first_images = min(options.seeds, affordable)
 
@@ -72,6 +68,7 @@ class Evidence(Policy):
         price = search.budget.market.price
         if sum(worths.values()) < price and not self._probes(search):
             return "settled"
+        # A segment is reworded along with the others, so it need pay only a part of the price.
         least = min(price, max(worths.values())) / 4
         worthy = [f for f in faults if worths.get(state.segment_of(f), 0) >= least]
         return [Order(worthy, options.candidates, options.tries)]
@@ -110,16 +107,17 @@ class Evidence(Policy):
     async def select(self, search: Search, entrants: Sequence[int]) -> int:
         state = search.state
         if entrants and (self._probes(search) or state.candidates[entrants[0]].proposer == EARLIER):
-            await self._draw(search, [max(entrants, key=lambda c: self._doubt(search, c))])
-        refused: set[int | Draft] = set()
+            await draw_each(search, [max(entrants, key=lambda c: self._doubt(search, c))])
+        refused: set[Choice] = set()
+        affords = partial(self._affords, search)
         while True:
             field = await asyncio.to_thread(Field, search)
             if await self._builds_on(search, field):
                 break
-            choices = self._worthwhile(search, field, refused)
-            if not (choices := choices or self._unproven(search, field, refused)):
+            choices = worthwhile(search, field, refused, affords)
+            if not (choices := choices or unproven(search, field, refused, affords)):
                 break
-            refused.update(await self._draw(search, choices))
+            refused.update(await draw_each(search, choices))
         await self._remember(search, field)
         return field.leader()
 
@@ -140,49 +138,11 @@ class Evidence(Policy):
         tactic = state.candidates[candidate].edits[0].tactic
         return max(search.playbook.kinds[kind].effect(tactic).error for kind in kinds)
 
-    def _worthwhile(
-        self, search: Search, field: Field, refused: set[int | Draft]
-    ) -> list[int | Draft]:
-        """The best few that are worth their price."""
-        offers = [offer for offer in field.offers() if offer[1] not in refused]
-        least = max(search.budget.market.price, offers[0][0] * 0.7) if offers else 0
-        choices = [choice for worth, choice in offers[:AT_ONCE] if worth >= least]
-        while choices and not self._affords(search, len(choices) + PROOF):
-            choices.pop()
-        return choices
-
-    def _unproven(
-        self, search: Search, field: Field, refused: set[int | Draft]
-    ) -> list[int | Draft]:
-        """The text that would be returned, if it still lacks images of its own."""
-        hope = field.hope()
-        done = isinstance(hope, int) and (
-            field.proven(hope) or len(search.state.drawn(hope)) >= 2 * self.options.seeds
-        )
-        return [hope] if not done and hope not in refused and self._affords(search, 1) else []
-
-    async def _draw(self, search: Search, choices: Sequence[int | Draft]) -> list[int | Draft]:
-        """One more image of each. Returns those that a model would not serve."""
-        state = search.state
-
-        async def draw(choice: int | Draft) -> bool:
-            with suppress(PromptError):
-                entered = [choice] if isinstance(choice, int) else await admit(search, [choice])
-                if entered:
-                    await score(search, entered, len(state.drawn(entered[0])) + 1)
-                    return state.drawn(entered[0])[-1].missing in (None, "filtered")
-            return False
-
-        served = await together(map(draw, choices))
-        # Not in the order of their arrival, so that a search can be repeated.
-        state.scores.sort(key=lambda score: (score.round, score.candidate))
-        return [choice for choice, done in zip(choices, served, strict=True) if not done]
-
     async def _remember(self, search: Search, field: Field) -> None:
         """The best of each cluster, so that the refiner recalls unlike tries (equation 10)."""
         state = search.state
         drawn = [c.id for c in state.candidates if c.round == len(state.leaders)]
-        drawn = sorted(filter(state.judged, drawn), key=lambda c: -field.merits.get(c, -9))
+        drawn = sorted(filter(state.judged, drawn), key=lambda c: -field.merits.get(c, -math.inf))
         sampled = drawn[: self.options.samples]
         if self.options.clustering and drawn:
             clusters = await cluster_round(search, drawn)
@@ -191,33 +151,4 @@ class Evidence(Policy):
             await remember(search, sampled)
 
     async def rule(self, search: Search, reason: StopReason) -> Ruling:
-        return await asyncio.to_thread(self._rule, search, reason)
-
-    def _rule(self, search: Search, reason: StopReason) -> Ruling:
-        state, field = search.state, Field(search)
-        belief, best = field.belief, state.best.id
-        for place, text in belief.texts.items():
-            gain, p_better, _ = belief.outlook(text)
-            found = {"expected_gain": gain / len(state.questions), "p_better": p_better}
-            state.candidates[place] = state.candidates[place].model_copy(update=found)
-        state.lessons = lessons_of(state, self.options.threshold, repairs_of(state, belief))
-        expected = state.best.expected_gain, state.best.p_better
-        if best != ORIGINAL:
-            return Ruling("improved", reasons.improved(state, belief), None, *expected)
-        self._check_tested(search, field)
-        chances = belief.chances({})
-        passes = not search.faults(ORIGINAL) and min(chances.values()) >= MET
-        if passes and len(state.judged(ORIGINAL)) > LUCKY:
-            return Ruling("already_good", reasons.good(state, belief), None, *expected)
-        return Ruling("no_gain", reasons.kept(state, field, reason), None, *expected)
-
-    def _check_tested(self, search: Search, field: Field) -> None:
-        """Nothing is known if faults kept all rewrites, or a promising one, from being weighed."""
-        state = search.state
-        faults = [s for s in state.scores if s.missing not in (None, "filtered", OverBudget.kind)]
-        struck = {fault.candidate for fault in faults} - {ORIGINAL}
-        scored = [c for c in struck if state.judged(c)]
-        none_scored = not any(state.judged(c.id) for c in state.candidates[1:])
-        if (struck and none_scored) or any(field.merit(field.belief.texts[c]) > 0 for c in scored):
-            kinds = ", ".join(sorted({str(fault.missing) for fault in faults}))
-            raise Untested(f"Too few images could be scored to weigh a rewrite ({kinds}).")
+        return await asyncio.to_thread(weigh, search, reason)

@@ -11,6 +11,7 @@ AVERSION = 0.5  # The requirements that it costs to come back worse, beyond the 
 # and the first of a wording, which can end that wording's run at once, by this factor more.
 OPTION, FIRST = 1 / 4, 1.2
 LEADING = 1.5  # An image of a leading rewrite counts against all its rivals at once.
+OPENING = 1.25  # Against the original, only one of two wordings needs images to be known.
 UNCLAIMED = 0.2  # A wording cannot lead until it is drawn: its first image wins this of its lead.
 
 
@@ -38,6 +39,9 @@ def image_values(part: Part, utility: Array, eligible: NDArray[np.bool_]) -> Arr
     noise = np.stack([model.noise(expected[:, q]) for q, model in enumerate(part.models)], 1)
     resolved = (covariances**2 / ((swings**2).mean(2) + noise)[..., None]).sum(1)
     values = (regrets * (resolved / (leads.var(1) + 1e-9)) ** OPTION).max(1)
-    values[leader] *= LEADING if leader else 1
+    if leader:
+        values[leader] *= LEADING
+    else:
+        values *= OPENING
     first = FIRST * values + UNCLAIMED * np.maximum(means - means[leader], 0)
     return np.asarray(np.where(drawn, values, first) * eligible)
