@@ -7,13 +7,13 @@ from genpilot.configs.settings import SearchSettings
 
 AUDIT_SHARE = 1 / 20
 LEEWAY = 1.1  # A shard's mean may pass the dial by this much, since some shards are harder.
-# The requirements that a prompt's whole mean budget must be worth, at the least price.
-WORTH = 0.44
+# The least price, up to this dial. A higher dial lowers it in proportion.
+FLOOR, UP_TO = 0.0244, 18
 PACE = 0.03  # How far one prompt's spending moves the log of the price.
 
 
 class Market:
-    """What an image must be expected to win, in requirements met. All of a worker's prompts pay it.
+    """What an image must be worth to the decision. All of a worker's prompts pay it.
 
     The price rises while they spend more than the dial, and falls back to its least. So images go
     where they buy most, and none where they buy next to nothing.
@@ -21,7 +21,7 @@ class Market:
 
     def __init__(self, options: SearchSettings) -> None:
         self.target = options.mean_images * (1 - AUDIT_SHARE)
-        self.price = self._least = WORTH / options.mean_images
+        self.price = self._least = FLOOR * min(1, UP_TO / options.mean_images)
         self.assured = max(self.target / 2, options.diagnosis_images + 1)
 
     def settle(self, images: int, cut_short: bool) -> None:

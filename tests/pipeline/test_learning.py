@@ -1,6 +1,7 @@
 """What the prompts of a catalog share: the playbook, the budget and the audit."""
 
 import json
+from unittest.mock import patch
 
 import pyarrow.parquet as pq
 import pytest
@@ -12,9 +13,10 @@ from genpilot import JobError, UsageError
 from genpilot.configs.settings import SEATS
 from genpilot.ports import Models
 from genpilot.search.seeds import RANGE
+from genpilot.transforms import runtime
 from tests.support import FAULTY, GOOD, assert_consistent, cli, requests_of, rows, run, settings
 
-TEXTS = [f"{FAULTY[:-1]}, take t{n}." for n in range(96)]
+TEXTS = [f"{FAULTY[:-1]}, take t{n}." for n in range(128)]
 IN_TURN = {"concurrency": 4, "shard_size": 32}
 
 
@@ -26,6 +28,13 @@ class OneCure(Script):
             return super().say(request, turn, random)
         word = FIX if "Tactic, caption:" in turn else "softly"
         return {"text": f"{field_of(turn, 'Text')[:-1]}, {word} {'o' * random.randint(1, 99)}."}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fits_keep_up():
+    """With instant models, how far a fit on its own thread lags would depend on the machine."""
+    with patch.object(runtime, "THREADS", 1):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -112,13 +121,13 @@ def test_it_is_carried_by_from_unless_it_is_off(learned, tmp_path, learning, sho
 def test_after_a_kill_a_prompt_keeps_its_playbook_and_the_dial_holds(tmp_path):
     class Dying(OneCure):
         async def draw(self, text, seed):
-            if len(self.drawn) > 120:
+            if len(self.drawn) > 170:
                 raise JobError("Gone.")
             return await super().draw(text, seed)
 
     texts, out, dial = TEXTS[:40], tmp_path / "out", {"search__mean_images": 6}
     with pytest.raises(JobError):
-        run(tmp_path, texts, Dying(), concurrency=8, **dial)
+        run(tmp_path, texts, Dying(), concurrency=4, **dial)
     begun = {p.parts[-2]: json.loads(p.read_text()) for p in out.glob("_journal/*/*/state.json")}
     assert len({state["playbook"] for state in begun.values()}) > 1
     assert any(not state["result"] for state in begun.values())
@@ -130,7 +139,7 @@ def test_after_a_kill_a_prompt_keeps_its_playbook_and_the_dial_holds(tmp_path):
 
 def test_early_shards_are_a_fair_sample_of_a_sorted_catalog(learned):
     first = pq.read_table(min(learned[0].glob("_shards/*.parquet")))["prompt"].to_pylist()
-    assert 8 <= len(set(first) & set(TEXTS[48:])) <= 24
+    assert 8 <= len(set(first) & set(TEXTS[64:])) <= 24
 
 
 @pytest.mark.parametrize(

@@ -79,16 +79,20 @@ def test_rewrites_that_could_not_be_scored_are_named_in_the_reason():
     assert "more could be scored" in result.reason
 
 
+def first_rewrite():
+    """A test that holds only for the first rewrite that it is asked about."""
+    seen = {FAULTY: 0}
+    return lambda text, _: seen.setdefault(text, len(seen)) == 1
+
+
 def test_a_malformed_answer_leaves_a_null_score():
-    state = search(FAULTY, Broken(judging(lambda text, _: text != FAULTY and FIX not in text)))
+    state = search(FAULTY, Broken(judging(first_rewrite())))
     missing = {(s.missing, s.value, s.answers) for s in state.scores if s.missing}
     assert (missing, state.result.status) == ({("malformed", None, ())}, "improved")
 
 
 def test_a_text_that_the_generator_refuses_leaves_the_others():
-    state = search(
-        FAULTY, Censored(lambda text, _: text != FAULTY and FIX not in text, PromptError)
-    )
+    state = search(FAULTY, Censored(first_rewrite(), PromptError))
     assert "refused" in {score.missing for score in state.scores}
     assert FIX in returned(state)
 

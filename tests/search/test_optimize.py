@@ -82,7 +82,7 @@ def test_equation_10_adds_each_sampled_prompt_with_its_image_score_and_summary()
 
 
 def test_memory_and_clustering_can_each_be_switched_off():
-    script = Script(p_yes=by_length([0.1, 0.4, 0.95]))
+    script = Script(p_yes=one_at_a_time, questions=2)
     forgetful = search(FAULTY, script, search__memory=False)
     assert forgetful.rounds == 2
     assert not forgetful.memory

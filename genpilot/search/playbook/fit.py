@@ -1,11 +1,11 @@
 """Learn a playbook: the likeliest traits and effects, given lessons and one to start from."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.optimize import minimize
 
 from genpilot.configs.playbook import KINDS, Chapter, Effect, Playbook, Traits
 from genpilot.records import Lesson
@@ -22,15 +22,13 @@ from genpilot.search.playbook.values import (
 
 SHARPER = (1, 3, 1 / 4, 1 / 20, 1 / 200)  # The last suits a judge that says only yes or no.
 UNTRIED = ""
-MOST_STEPS = 40
-# The log-likelihood that a step promises: below the first the fit ends, and above the second a
-# longer step is tried.
-SETTLED, FAR = 3.0, 20.0
+MOST_PASSES, STEPS = 8, 10
+SETTLED = 3.0  # The fit ends when a step promises less log-likelihood than this.
 REPAIRS = 3  # For each kind.
 
 
 def fit(start: Playbook, lessons: Sequence[Lesson], guess: Playbook | None = None) -> Playbook:
-    """Newton's method from `guess`, with the slopes' outer products for the curvature (BHHH)."""
+    """From `guess`. The slopes' outer products (BHHH) give the errors, and scale the steps."""
     if not lessons:
         return start
     seen = {tally.tactic for lesson in lessons for tally in lesson.tallies if tally.tactic}
@@ -49,41 +47,35 @@ def fit(start: Playbook, lessons: Sequence[Lesson], guess: Playbook | None = Non
         )
         return float(sum(fits) - away @ prior @ away / 2)
 
-    # From a slope that is far off, Newton's method wanders into other explanations.
+    # From a slope that is far off, the fit wanders into other explanations.
     starts = [values + np.log(factor) * (np.arange(values.shape[1]) == SLOPE) for factor in SHARPER]
     values = max(starts, key=lambda values: log_posterior(values, priors[1]))
-    for _ in range(MOST_STEPS):
-        slopes = [_slopes(own, row) for own, row in zip(data, values, strict=True)]
+
+    def cost(shift: Array, prior: Array, axes: Array) -> tuple[float, Array]:
+        moved = values + (axes @ shift).reshape(values.shape)
+        rise = np.concatenate([own.sum(0) for own in map(_slopes, data, moved)])
+        return -log_posterior(moved, prior), (prior @ (moved - centre).ravel() - rise) @ axes
+
+    for _ in range(MOST_PASSES):
+        slopes, away = list(map(_slopes, data, values)), (values - centre).ravel()
         curvature = block_diag(*(own.T @ own for own in slopes))
-        pull = (
-            np.concatenate([own.sum(0) for own in slopes]) + curvature @ (values - centre).ravel()
-        )
+        pull = np.concatenate([own.sum(0) for own in slopes]) + curvature @ away
         prior = priors[max(priors, key=lambda v: VARIETIES[v] + _merit(priors[v], curvature, pull))]
         covariance = np.linalg.inv(prior + curvature)
-        step = centre.ravel() + covariance @ pull - values.ravel()
-        promised = step @ (prior + curvature) @ step / 2
-        step = step.reshape(values.shape) / max(1, np.abs(step).max())
-        better = _along(partial(log_posterior, prior=prior), values, step, promised > FAR)
-        values = values if better is None else better
-        if better is None or promised < SETTLED:
+        step = covariance @ pull - away
+        if step @ (prior + curvature) @ step / 2 < SETTLED:
+            values = values + step.reshape(values.shape)
             break
+        axes = np.linalg.cholesky(covariance)
+        limits = {"maxiter": STEPS, "gtol": 1, "ftol": 0}
+        found = minimize(cost, 0 * away, (prior, axes), "L-BFGS-B", jac=True, options=limits)
+        values = values + (axes @ found.x).reshape(values.shape)
     errors = np.sqrt(np.diag(covariance)).reshape(values.shape)
     chapters = {
         kind: _chapter(start.kinds[kind], own, tactics, row, doubts)
         for kind, own, row, doubts in zip(KINDS, by_kind, values, errors, strict=True)
     }
     return Playbook(kinds=chapters)
-
-
-def _along(height: Callable[[Array], float], start: Array, step: Array, far: bool) -> Array | None:
-    """A higher point in the step's direction, if there is one."""
-    before = height(start)
-    trials = (start + step / 2**halvings for halvings in range(6))
-    better = next((trial for trial in trials if height(trial) > before), None)
-    # Where lessons are all alike, the outer products overstate the curvature.
-    while far and better is not None and height(further := 2 * better - start) > height(better):
-        better = further
-    return better
 
 
 def _slopes(data: Likelihood | None, row: Array) -> Array:

@@ -44,7 +44,7 @@ def values_of(playbook: Playbook, tactics: Sequence[str]) -> Array:
 
 
 def model_of(row: Array) -> tuple[Model, Array]:
-    traits = np.where(LOGGED, np.exp(row[:TRAITS]), row[:TRAITS]).clip(-50, 50)
+    traits = np.where(LOGGED, np.exp(row[:TRAITS].clip(-12, 4)), row[:TRAITS]).clip(-50, 50)
     return Model(Traits(**dict(zip(DOUBTS, traits.tolist(), strict=True)))), row[TRAITS:]
 
 
