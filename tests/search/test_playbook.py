@@ -1,5 +1,7 @@
 """The playbook's estimator, on lessons whose truth is known."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -60,3 +62,11 @@ def test_on_other_models_no_tactic_is_believed_to_help(learned):
     assert same.effect("good").interval[0] > 0
     assert other.effect("also good").mean < other.effect("good").mean < 0.2
     assert (same.questions, other.questions) == (1_500, 0)
+
+
+def test_a_generators_own_swings_are_not_put_down_to_the_judge():
+    """SmolVLM-500M's answers on the shapes model, where wording decides nearly everything."""
+    lines = Path(__file__).with_name("timid_judge.jsonl").read_text().splitlines()
+    start = starting_playbook(SearchSettings(threshold=0.55))
+    traits = fit(start, list(map(Lesson.model_validate_json, lines))).kinds["object"].traits
+    assert traits.wording > 2

@@ -28,6 +28,9 @@ DOUBTS = {
 }
 TRAITS, SLOPE = len(DOUBTS), list(DOUBTS).index("slope")
 LOGGED = np.array([name not in ("mean", "offset") for name in DOUBTS])
+# As a share of the separation. The judge never sees the text, yet where a text's images are all
+# alike, a fit without a bound puts the generator's own swings down to the judge.
+MOST_TEXT_BIAS = 0.25
 OWN_TRAITS = 0.15  # The share of a trait's variance that is the kind's own.
 # The parts of an effect's doubt: common to all, the kind's, the tactic's, and the pair's.
 COMMON, OF_KIND, OF_TACTIC, OF_PAIR = 0.6, 0.15, 0.25, 0.45
@@ -45,7 +48,9 @@ def values_of(playbook: Playbook, tactics: Sequence[str]) -> Array:
 
 def model_of(row: Array) -> tuple[Model, Array]:
     traits = np.where(LOGGED, np.exp(row[:TRAITS].clip(-12, 4)), row[:TRAITS]).clip(-50, 50)
-    return Model(Traits(**dict(zip(DOUBTS, traits.tolist(), strict=True)))), row[TRAITS:]
+    named = dict(zip(DOUBTS, traits.tolist(), strict=True))
+    named["text_bias"] = min(named["text_bias"], MOST_TEXT_BIAS * named["separation"])
+    return Model(Traits(**named)), row[TRAITS:]
 
 
 def prior_covariance(start: Playbook, tactics: Sequence[str], variety: float) -> Array:
