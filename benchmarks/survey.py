@@ -56,13 +56,9 @@ def plot(found: dict[str, Row], path: Path) -> None:
             point := row["images"], row["gain"], "o", color="#333" if name in RIVALS else "#2f62c9"
         )
         text = f"{label}\n{row['harmed']:.1%} harmed"
-        axes.annotate(text, (point, row["gain"]), (0, -26), textcoords="offset points", ha="center")
-    axes.set(
-        xscale="log", xlim=(2.5, 250), ylim=(0, 0.16), xlabel="Images for each prompt, all counted"
-    )
+        axes.annotate(text, (point, row["gain"]), (0, 8), textcoords="offset points", ha="center")
+    axes.set(xlim=(0, 20), ylim=(0, 0.16), xlabel="Images for each prompt, all counted")
     axes.set(ylabel="Gain in the share of right images", title="Simulated: the world 'helpful'")
-    axes.set_xticks([4, 8, 16, 32, 64, 128], ["4", "8", "16", "32", "64", "128"])
-    axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=130)
 

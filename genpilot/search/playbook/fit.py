@@ -22,7 +22,8 @@ from genpilot.search.playbook.values import (
 
 SHARPER = (1, 3, 1 / 4, 1 / 20, 1 / 200)  # The last suits a judge that says only yes or no.
 UNTRIED = ""
-MOST_PASSES, STEPS = 8, 10
+# A fit that starts from the last one is kept short, since the next goes on from it.
+PASSES, PASSES_FROM_A_GUESS, STEPS = 6, 1, 8
 SETTLED = 3.0  # The fit ends when a step promises less log-likelihood than this.
 REPAIRS = 3  # For each kind.
 
@@ -56,7 +57,7 @@ def fit(start: Playbook, lessons: Sequence[Lesson], guess: Playbook | None = Non
         rise = np.concatenate([own.sum(0) for own in map(_slopes, data, moved)])
         return -log_posterior(moved, prior), (prior @ (moved - centre).ravel() - rise) @ axes
 
-    for _ in range(MOST_PASSES):
+    for _ in range(PASSES_FROM_A_GUESS if guess and guess.questions else PASSES):
         slopes, away = list(map(_slopes, data, values)), (values - centre).ravel()
         curvature = block_diag(*(own.T @ own for own in slopes))
         pull = np.concatenate([own.sum(0) for own in slopes]) + curvature @ away
