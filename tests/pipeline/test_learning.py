@@ -121,13 +121,13 @@ def test_it_is_carried_by_from_unless_it_is_off(learned, tmp_path, learning, sho
 def test_after_a_kill_a_prompt_keeps_its_playbook_and_the_dial_holds(tmp_path):
     class Dying(OneCure):
         async def draw(self, text, seed):
-            if len(self.drawn) > 100 and text not in TEXTS:
+            if len(set(dict(self.drawn)) & set(TEXTS)) > 20 and text not in TEXTS:
                 raise JobError("Gone.")
             return await super().draw(text, seed)
 
     texts, out, dial = TEXTS[:40], tmp_path / "out", {"search__mean_images": 6}
     with pytest.raises(JobError):
-        run(tmp_path, texts, Dying(), concurrency=4, **dial)
+        run(tmp_path, texts, Dying(), concurrency=4, shard_size=10, **dial)
     begun = {p.parts[-2]: json.loads(p.read_text()) for p in out.glob("_journal/*/*/state.json")}
     assert len({state["playbook"] for state in begun.values()}) > 1
     assert any(not state["result"] for state in begun.values())
