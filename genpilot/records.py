@@ -185,6 +185,10 @@ class Usage(Record, frozen=True):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def uncached(self) -> int:
+        return self.tokens - self.cached_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         theirs = vars(other)
         return Usage(**{name: value + theirs[name] for name, value in vars(self).items()})

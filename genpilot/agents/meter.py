@@ -19,7 +19,7 @@ class Meter:
 
     @property
     def uncached(self) -> int:
-        return sum(usage.tokens - usage.cached_tokens for usage in self._usage.values())
+        return sum(usage.uncached for usage in self._usage.values())
 
     @contextmanager
     def waiting(self, role: str) -> Iterator[None]:

@@ -55,7 +55,7 @@ class TokenBudget:
         finally:
             self._held -= worst
             self._settled.set()
-        self._left -= reply.usage.tokens - reply.usage.cached_tokens
+        self._left -= reply.usage.uncached
         surcharge = reply.usage.input_tokens // request.samples - size
         self._surcharge[pictured] = max(self._surcharge[pictured], surcharge)
         return reply

@@ -22,7 +22,6 @@ def tactics_table(folder: Folder) -> pa.Table:
         for tactic, effect in sorted(chapter.effects.items(), key=lambda pair: -pair[1].mean):
             low, high = effect.interval
             verdict = "helps" if low > 0 else "hurts" if high < 0 else "unclear"
-            rows += [(kind, tactic, effect.tries, effect.mean, low, high, verdict)] * (
-                effect.tries > 0 and tactic != INHERITED
-            )
+            if effect.tries and tactic != INHERITED:
+                rows.append((kind, tactic, effect.tries, effect.mean, low, high, verdict))
     return pa.Table.from_pylist([dict(zip(SCHEMA.names, row, strict=True)) for row in rows], SCHEMA)

@@ -14,7 +14,7 @@ Size = Annotated[float, Field(gt=0, le=50)]
 
 
 class Traits(Record, frozen=True):
-    """How questions of one kind behave. `docs/method.md` has the model.
+    """How questions of one kind behave. `docs/evidence.md` has the model.
 
     The first four are the generator's, and the others the judge's, in units of its noise.
     """
@@ -76,6 +76,3 @@ class Playbook(Record, frozen=True):
     @cached_property
     def version(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
-
-    def __hash__(self) -> int:
-        return hash(self.version)

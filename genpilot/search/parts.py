@@ -12,6 +12,7 @@ from genpilot.search.audit import PAIR
 from genpilot.search.context import Search
 from genpilot.search.decision.acceptance import Always, Confirmed, Higher
 from genpilot.search.decision.best_of_n import BestOfN
+from genpilot.search.decision.draws import PROOF
 from genpilot.search.decision.evidence import Evidence
 from genpilot.search.decision.paper import Paper
 from genpilot.search.decision.policy import Policy
@@ -77,7 +78,7 @@ def check_search(settings: Settings) -> None:
             "looks. Raise it, or lower search.seeds or search.looks."
         )
     if isinstance(parts.policy, Evidence):
-        if options.mean_images < (least := options.diagnosis_images + 3):
+        if options.mean_images < (least := options.diagnosis_images + 1 + PROOF):
             raise UsageError(
                 f"search.mean_images must be at least {least}, to draw a prompt and a rewrite. "
                 "Raise it, or lower search.diagnosis_images."

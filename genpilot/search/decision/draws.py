@@ -5,11 +5,9 @@ from contextlib import suppress
 
 from genpilot.ports import PromptError
 from genpilot.search.context import Search, together
-from genpilot.search.decision.field import Field
-from genpilot.search.proposal.entry import Draft, admit
+from genpilot.search.decision.field import Choice, Field
+from genpilot.search.proposal.entry import admit
 from genpilot.search.scoring import score
-
-Choice = int | Draft
 
 # A step draws so many images, if they are nearly as good as the best. More would shorten the chain
 # of requests, and waste images.

@@ -10,8 +10,8 @@ from genpilot.records import EARLIER, ORIGINAL, Edit, StopReason
 from genpilot.search.budget import AUDIT_SHARE, LEEWAY
 from genpilot.search.context import Search
 from genpilot.search.decision.cluster import cluster_round
-from genpilot.search.decision.draws import PROOF, Choice, draw_each, unproven, worthwhile
-from genpilot.search.decision.field import Field
+from genpilot.search.decision.draws import PROOF, draw_each, unproven, worthwhile
+from genpilot.search.decision.field import Choice, Field
 from genpilot.search.decision.policy import Policy, Ruling
 from genpilot.search.decision.verdict import LUCKY, weigh
 from genpilot.search.diagnosis.branches import diagnose, score_original

@@ -12,9 +12,11 @@ from genpilot.search.context import Search
 from genpilot.search.decision.belief import Belief
 from genpilot.search.decision.losses import losses, unlucky
 from genpilot.search.decision.worth import AVERSION, image_values, utilities
-from genpilot.search.diagnosis.segments import splice
 from genpilot.search.playbook.tallies import Text, Wording
 from genpilot.search.proposal.entry import Draft
+from genpilot.search.proposal.merging import with_edits
+
+Choice = int | Draft
 
 NEAR_TIE = 0.01  # In requirements.
 # A new combination must be guarded and stored, so it has to beat the texts that there are.
@@ -62,8 +64,8 @@ class Field:
         return own.count(missing) / max(len(own), 1)
 
     def merit(self, text: Text) -> float:
-        outlook, edits = self.belief.outlook(text), sum(map(bool, text.values()))
-        return outlook.gain - AVERSION * outlook.risk - self._search.options.min_gain * bool(edits)
+        outlook, changed = self.belief.outlook(text), any(text.values())
+        return outlook.gain - AVERSION * outlook.risk - self._search.options.min_gain * changed
 
     @cached_property
     def merits(self) -> dict[int, float]:
@@ -96,7 +98,7 @@ class Field:
     def leader(self) -> int:
         return self.best(filter(self.proven, self.open))
 
-    def hope(self) -> int | Draft:
+    def hope(self) -> Choice:
         """What would lead if it were proven. A text that has images is finished with first."""
         best = self.best(self.open)
         if self._search.state.judged(best) and not self.proven(best):
@@ -105,7 +107,7 @@ class Field:
         draft = self._draft(text)
         return draft if draft and self.merit(text) > self.merits[best] + NEAR_TIE else best
 
-    def offers(self) -> list[tuple[float, int | Draft]]:
+    def offers(self) -> list[tuple[float, Choice]]:
         """What an image of each choice is worth, the greatest first."""
 
         def worth(text: Text) -> float:
@@ -114,7 +116,7 @@ class Field:
             whole = any(s is not None and w and w.segment is None for s, w in text.items())
             return math.hypot(*values) if whole else sum(values)
 
-        offers: list[tuple[float, int | Draft]] = [
+        offers: list[tuple[float, Choice]] = [
             (worth(self.belief.texts[candidate]), candidate) for candidate in self.open
         ]
         if draft := self._draft(text := self._composed(self.value)):
@@ -134,8 +136,6 @@ class Field:
         state = self._search.state
         if not (edits := tuple(filter(None, text.values()))):
             return None
-        new = {edit.segment: edit.text for edit in edits}
-        wordings = [new.get(place, segment.text) for place, segment in enumerate(state.segments)]
-        spliced = splice(state.prompt, state.segments, wordings)
+        spliced = with_edits(state, state.candidates[ORIGINAL], edits)
         known = any(candidate.text.strip() == spliced.strip() for candidate in state.candidates)
         return None if known else Draft(spliced, "combination", edits, ORIGINAL)

@@ -72,7 +72,7 @@ class Policy(ABC):
         left = options.max_images - cost.images if options.max_images else sys.maxsize
         if options.max_tokens:
             # Each question repeats its image, which a server that caches it reads only once.
-            spent = {role: used.tokens - used.cached_tokens for role, used in usage.items()}
+            spent = {role: used.uncached for role, used in usage.items()}
             judging = max(1, spent.get("answer", 0) + spent.get("rate", 0))
             spare = options.max_tokens - sum(spent.values()) - search.agents.headroom
             left = min(left, spare * cost.images // judging)

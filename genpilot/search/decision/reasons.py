@@ -1,12 +1,8 @@
 """A result's reason, for a person."""
 
-from typing import TYPE_CHECKING
-
 from genpilot.records import ORIGINAL, SearchState, StopReason
-
-if TYPE_CHECKING:
-    from genpilot.search.decision.belief import Belief
-    from genpilot.search.decision.field import Field
+from genpilot.search.decision.belief import Belief
+from genpilot.search.decision.field import Field
 
 
 def _percent(chance: float) -> str:
@@ -26,7 +22,7 @@ def census(state: SearchState, reason: StopReason) -> str:
     )
 
 
-def improved(state: SearchState, belief: "Belief") -> str:
+def improved(state: SearchState, belief: Belief) -> str:
     text = belief.texts[state.best.id]
     before, after, outlook = belief.chances({}), belief.chances(text), belief.outlook(text)
     most = max(before, key=lambda question: after[question] - before[question])
@@ -37,14 +33,14 @@ def improved(state: SearchState, belief: "Belief") -> str:
     )
 
 
-def good(state: SearchState, belief: "Belief") -> str:
+def good(state: SearchState, belief: Belief) -> str:
     return (
         f"Its {len(state.judged(ORIGINAL))} images show no lasting fault: even its weakest "
         f"requirement should hold in {_percent(min(belief.chances({}).values()))} of images."
     )
 
 
-def kept(state: SearchState, field: "Field", reason: StopReason) -> str:
+def kept(state: SearchState, field: Field, reason: StopReason) -> str:
     belief = field.belief
     chances = belief.chances({})
     worst = min(chances, key=chances.__getitem__)

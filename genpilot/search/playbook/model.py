@@ -69,7 +69,7 @@ class Model:
 
     def noise(self, chances: Array) -> Array:
         """The variance of one answer, taken as a reading of such a chance."""
-        wrong, right = self._levels(np.zeros(()))
+        wrong, right = self._unbiased_levels
         mixed = wrong + chances[..., None] * (right - wrong)
         return np.asarray(1 / ((right - wrong) ** 2 / mixed).sum(-1))
 
@@ -90,6 +90,10 @@ class Model:
             for signal in (0, traits.separation)
         )
         return low + self._lapse * (high - low), high + self._lapse * (low - high)
+
+    @cached_property
+    def _unbiased_levels(self) -> tuple[Array, Array]:
+        return self._levels(np.zeros(()))
 
     @cached_property
     def _log_levels(self) -> Array:

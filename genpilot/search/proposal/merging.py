@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from statistics import fmean
 
 from genpilot.agents import roles
-from genpilot.records import Edit, SearchState
+from genpilot.records import Candidate, Edit, SearchState
 from genpilot.search.context import Search
 from genpilot.search.diagnosis.segments import splice
 from genpilot.search.proposal.entry import Draft
@@ -26,11 +26,15 @@ def by_segment(state: SearchState, faults: Sequence[int]) -> dict[int | None, li
     return dict(list(groups.items())[:MOST_SEGMENTS])
 
 
-async def spliced(search: Search, edits: Sequence[Edit]) -> str:
-    state, new = search.state, {edit.segment: edit.text for edit in edits}
+def with_edits(state: SearchState, parent: Candidate, edits: Sequence[Edit]) -> str:
+    new = {edit.segment: edit.text for edit in edits}
     places = range(len(state.segments))
-    wordings = [new.get(place) or state.wording(state.best, place) or "" for place in places]
+    wordings = [new.get(place) or state.wording(parent, place) or "" for place in places]
     return splice(state.prompt, state.segments, wordings)
+
+
+async def spliced(search: Search, edits: Sequence[Edit]) -> str:
+    return with_edits(search.state, search.state.best, edits)
 
 
 async def agent_merge(search: Search, edits: Sequence[Edit]) -> str:
