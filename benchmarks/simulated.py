@@ -39,6 +39,10 @@ BINS = (0.5, 0.7, 0.8, 0.87, 0.93, 0.98, 1.01)  # Of p_better.
 Row = dict[str, Any]
 
 
+def audit_seat(settings: Settings) -> str:
+    return "auditor" if settings.auditor else "judge"
+
+
 def simulate(truth: Truth, settings: Settings, folder: Path) -> Row:
     prompts = list(map(truth.prompt, range(truth.prompts)))
     pq.write_table(pa.table({"prompt": prompts}), catalog := folder / "prompts.parquet")
@@ -46,7 +50,7 @@ def simulate(truth: Truth, settings: Settings, folder: Path) -> Row:
     with threadpool_limits(1), patch.object(runtime, "THREADS", 1):
         summary = genpilot.run(catalog, folder / "out", settings, open_models=World(truth).open)
     results = pq.read_table(folder / "out/results").to_pylist()
-    judge, stats = "auditor" if settings.auditor else "judge", folder / "out/stats/playbook.parquet"
+    judge, stats = audit_seat(settings), folder / "out/stats/playbook.parquet"
     for row in results:
         texts = row["prompt"], row["optimized_prompt"]
         (old, new), (was, now) = map(truth.value, texts), map(truth.chances, texts)
@@ -90,7 +94,7 @@ def calibration(rows: list[Row]) -> list[tuple[int, float, float]]:
     ]
 
 
-def coverage(truth: Truth, out: Path, found: Row, repeats: int) -> Row:
+def coverage(truth: Truth, judge: str, out: Path, found: Row, repeats: int) -> Row:
     """Audit a finished run again and again. How often do the intervals hold what they estimate?"""
     rows = pq.read_table(out / "results").to_pylist()
     rewritten = [row for row in rows if row["prompt"] != row["optimized_prompt"]]
@@ -101,7 +105,7 @@ def coverage(truth: Truth, out: Path, found: Row, repeats: int) -> Row:
             drawn = []
             for row in Random(repeat).sample(rewritten, pairs):
                 before, after = (
-                    fmean(truth.signal("judge", row[text], -1 - repeat, q) > 0 for q in questions)
+                    fmean(truth.signal(judge, row[text], -1 - repeat, q) > 0 for q in questions)
                     for text in ("prompt", "optimized_prompt")
                 )
                 drawn.append(
@@ -134,10 +138,11 @@ def measure(arguments: Sequence[str] | None = None) -> Row:
     started = time.process_time()
     with tempfile.TemporaryDirectory() as scratch:
         (folder := args.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
-        found = simulate(truth, genpilot.load_settings(args.config, values), folder)
+        found = simulate(truth, settings := genpilot.load_settings(args.config, values), folder)
         found["cpu_seconds"] = round(time.process_time() - started)
-        repeatable = args.audits and found["audit"]
-        return found | (coverage(truth, folder / "out", found, args.audits) if repeatable else {})
+        if args.audits and found["audit"]:
+            found |= coverage(truth, audit_seat(settings), folder / "out", found, args.audits)
+        return found
 
 
 if __name__ == "__main__":

@@ -14,21 +14,22 @@ from matplotlib.figure import Figure
 
 from benchmarks.simulated import Row, measure
 
-SEED = 202  # The defaults were tuned on seeds 0 to 4 and 101.
+SEED = 303  # The defaults were tuned on seeds 0 to 4, 101 and 202.
 WORLDS = ("helpful", "mixed", "neutral", "harmful", "null", "long")
-OTHERS = ("yes-or-no", "seedless", "sorted")
-BROKEN = ("weak-judge", "biased-judge", "steady-seeds", "linked-faults")
-RIVALS = {"rewrite-once": 300, "confirmed": 120, "paper": 60}  # With their prompts.
+POORER = ("yes-or-no", "seedless")
+BROKEN = ("sorted", "weak-judge", "biased-judge", "steady-seeds", "linked-faults")
+RIVALS = {"rewrite-once": 1000, "confirmed": 240, "paper": 120}  # With their prompts.
 DIALS = (6, 10)
 
 
 def runs() -> Iterator[tuple[str, str]]:
     """Each one's name and arguments."""
-    for world in WORLDS:
-        yield f"{world} evidence", f"--world {world} --prompts 2000 --audits 100"
-    for world in (*OTHERS, *BROKEN):
-        prompts = 500 if world in OTHERS else 400
+    for world in (*WORLDS, *POORER, *BROKEN):
+        prompts = 500 if world in BROKEN else 2000
         yield f"{world} evidence", f"--world {world} --prompts {prompts} --audits 100"
+    for world in ("biased-judge", "steady-seeds"):
+        audited = "--audits 100 --set auditor.model=another"
+        yield f"{world} auditor", f"--world {world} --prompts 500 {audited}"
     for world in WORLDS:
         for rival, prompts in RIVALS.items():
             size = prompts // (2 if world == "long" else 1)
@@ -41,6 +42,7 @@ def runs() -> Iterator[tuple[str, str]]:
         yield f"mixed unlearned {dial}", f"--world mixed --prompts 250 {values}"
     for dial in DIALS:
         yield f"helpful dial {dial}", f"--prompts 300 --set search.mean_images={dial}"
+    yield "long dial 9", "--world long --prompts 300 --set search.mean_images=9"
 
 
 def plot(found: dict[str, Row], path: Path) -> None:

@@ -17,16 +17,19 @@ COUNT_WORDS = {
     "be": ("is", "are", "are"),
     "group": ("a single", "a pair of", "a trio of"),
     "set": ("a lone", "a couple of", "a set of three"),
+    "band": ("a solitary", "a duo of", "a triplet of"),
 }
 COLOUR_WORDS = {
     "colour": tuple(COLOURS),
     "shade": ("ruby", "jade", "sapphire", "canary", "plum"),
     "hue": ("crimson", "emerald", "cobalt", "lemon", "violet"),
+    "tint": ("scarlet", "lime", "azure", "golden", "amethyst"),
 }
 NOUNS = {
     "noun": SHAPES,
     "figure": ("round dot", "square block", "triangle shape"),
     "piece": ("disc", "square tile", "triangular mark"),
+    "patch": ("circular spot", "square panel", "triangular wedge"),
 }
 
 
@@ -84,6 +87,21 @@ PLAIN = [
     ("an image of {a} to the left of {b}", "left"),
 ]
 TUNING = [
+    ("Any chance you could whip up {a} and {b}?", None),
+    ("{a:digit x colour noun} / {b:digit x colour noun}", None),
+    ("a fridge magnet decorated with {a:set colour noun}", None),
+    ("lay out a diagram so that {a} floats higher up than {b}", "above"),
+    ("{a:number noun painted hue}, joined by {b:number noun painted colour}", None),
+    ("bauhaus style, {a:number hue noun} and {b}, trending, ultra detailed", None),
+    ("Counting exercise no. 4 needs {a:digit colour piece}. No clutter!", None),
+    ("Put {a} beneath {b}, cheers.", "below"),
+    ("{a:set colour noun} keeping company with {b:set colour noun}", None),
+    ("good morning, all I am after is {a:number piece filled with colour}", None),
+    ("The cover has to include {a:number colour piece}, and {b} too.", None),
+    ("Arrange {a} on the left-hand side of {b}", "left"),
+    ("{a:set hue piece}", None),
+    ("First {a:number noun whose color is colour}; second, {b}", None),
+    ("a wall sticker combining {a} with {b:number hue noun}", None),
     ("please draw me {a} and {b}", None),
     ("{a:digit colour noun} and {b:digit colour noun}", None),
     ("Hey, can I get {a} sitting over {b}?", "above"),
@@ -103,31 +121,31 @@ TUNING = [
 ]
 # Whoever has read results on these should write new ones, with new last rows of words.
 HELD_OUT = [
-    ("Any chance you could whip up {a} and {b}?", None),
-    ("{a:digit x colour noun} / {b:digit x colour noun}", None),
-    ("a fridge magnet decorated with {a:set colour noun}", None),
-    ("lay out a diagram so that {a} floats higher up than {b}", "above"),
-    ("{a:number noun painted hue}, joined by {b:number noun painted colour}", None),
-    ("bauhaus style, {a:number hue noun} and {b}, trending, ultra detailed", None),
-    ("Counting exercise no. 4 needs {a:digit colour piece}. No clutter!", None),
-    ("Put {a} beneath {b}, cheers.", "below"),
-    ("{a:set colour noun} keeping company with {b:set colour noun}", None),
-    ("good morning, all I am after is {a:number piece filled with colour}", None),
-    ("The cover has to include {a:number colour piece}, and {b} too.", None),
-    ("Arrange {a} on the left-hand side of {b}", "left"),
-    ("{a:set hue piece}", None),
-    ("First {a:number noun whose color is colour}; second, {b}", None),
-    ("a wall sticker combining {a} with {b:number hue noun}", None),
+    ("Would you mind sketching {a} as well as {b}?", None),
+    ("inventory - {a:digit colour noun}; {b:digit colour noun}", None),
+    ("a coffee mug print that carries {a:band colour noun}", None),
+    ("stack things up, with {a} perched atop {b}", "above"),
+    ("{a:number noun dyed tint}, accompanied by {b:number noun dyed colour}", None),
+    ("swiss poster design, {a:number tint noun} and {b}, award winning, crisp", None),
+    ("Tomorrow's flashcard calls for {a:digit colour patch}. Nothing fancy!", None),
+    ("Tuck {a} underneath {b}, ta.", "below"),
+    ("{a:band colour noun} hanging out with {b:band colour noun}", None),
+    ("hello there, my nephew keeps asking for {a:number patch shaded in colour}", None),
+    ("Our logo ought to contain {a:number colour patch}, not forgetting {b}.", None),
+    ("Position {a} further left than {b}", "left"),
+    ("{a:band tint patch}", None),
+    ("Start with {a:number noun inked in colour}, and finish with {b}", None),
+    ("a greeting card mixing {a} and {b:number tint noun}", None),
 ]
 
 
 def requests(held_out: bool) -> list[Request]:
-    """60 held-out prompts or 32 to tune on. Every fourth is plain; they share no other wording."""
+    """60 held-out prompts or 44 to tune on. Every fourth is plain; they share no other wording."""
     taken = set() if not held_out else {request.prompt for request in requests(held_out=False)}
     rng = Random(2 * held_out)
     plain, varied = cycle(PLAIN), cycle(HELD_OUT if held_out else TUNING)
     made = []
-    for index in range(60 if held_out else 32):
+    for index in range(60 if held_out else 44):
         is_plain = index % 4 == 0
         wording, relation = next(plain if is_plain else varied)
         while (request := _fill(wording, relation, is_plain, rng)).prompt in taken:

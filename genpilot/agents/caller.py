@@ -39,9 +39,15 @@ class Verdict(NamedTuple):
 class Agents:
     """The agents of one prompt. Each call raises `Malformed` if no attempt gives a usable reply."""
 
-    def __init__(self, models: Mapping[Seat, ChatModel], settings: Settings, meter: Meter) -> None:
+    def __init__(
+        self,
+        models: Mapping[Seat, ChatModel],
+        settings: Settings,
+        meter: Meter,
+        max_tokens: int | None = None,
+    ) -> None:
         self._models, self._settings, self._meter = models, settings, meter
-        self._budget = TokenBudget(settings, meter.uncached)
+        self._budget = TokenBudget(settings, max_tokens, meter.uncached)
 
     @property
     def headroom(self) -> int:

@@ -17,8 +17,8 @@ QUESTION = 300  # Bytes, for a long one.
 class TokenBudget:
     """A text has no more tokens than bytes. What a server adds to that is learned from it."""
 
-    def __init__(self, settings: Settings, spent: int) -> None:
-        self._limit = settings.search.max_tokens or sys.maxsize
+    def __init__(self, settings: Settings, limit: int | None, spent: int) -> None:
+        self._limit = limit or sys.maxsize
         self._left, self._held = self._limit - spent, 0
         side = max(settings.seat(seat).image_size for seat in SEATS)
         # By whether the request has a picture.

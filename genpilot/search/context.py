@@ -56,7 +56,8 @@ class Workspace(Generic[State]):
         self._journal = journal
         self.meter = Meter(state.usage)
         self._unsaved: dict[str, Picture] = {}
-        self.agents = Agents(models.agents, settings, self.meter)
+        max_tokens = settings.search.max_tokens if isinstance(state, SearchState) else None
+        self.agents = Agents(models.agents, settings, self.meter, max_tokens)
 
     async def draw(self, text: str, seed: int) -> Picture | None:
         """None if a safety checker withheld the image."""

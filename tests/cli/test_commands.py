@@ -59,7 +59,8 @@ def test_run_evaluate_analyze_and_export_from_the_command_line(tmp_path, server)
         return None
 
     server.interfere = grade
-    cli("analyze", out, "--embedding-model", "HuggingFaceTB/SmolLM2-135M-Instruct", check=True)
+    small = "--embedding-model=HuggingFaceTB/SmolLM2-135M-Instruct"
+    cli("analyze", out, small, "--set=search.max_tokens=1", check=True)  # It bounds only a search.
     ratings = pq.read_table(out / "stats/branch_ratings.parquet").to_pydict()
     assert dict(zip(ratings["branch"], ratings["mean_rating"], strict=True)) == {
         "questions": 5,

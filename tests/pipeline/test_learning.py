@@ -10,8 +10,12 @@ from benchmarks.scripted import FIX, Script, field_of
 from benchmarks.simulated import simulate
 from benchmarks.world import Laws, Truth
 from genpilot import JobError, UsageError
+from genpilot.analytics.tactics import tactics_table
+from genpilot.configs.playbook import Effect, Playbook
 from genpilot.configs.settings import SEATS
+from genpilot.io.storage import Folder
 from genpilot.ports import Models
+from genpilot.search.playbook.start import starting_playbook
 from genpilot.search.seeds import RANGE
 from genpilot.transforms import runtime
 from tests.support import FAULTY, GOOD, assert_consistent, cli, requests_of, rows, run, settings
@@ -143,9 +147,26 @@ def test_early_shards_are_a_fair_sample_of_a_sorted_catalog(learned):
 
 
 @pytest.mark.parametrize(
-    ("world", "least", "most"), [("helpful", 0.05, 19.8), ("harmful", -0.01, 16)]
+    ("world", "least", "most"), [("helpful", 0.03, 19.8), ("harmful", -0.01, 16)]
 )
 def test_in_a_simulated_world_it_gains_what_there_is_to_gain(tmp_path, world, least, most):
     found = simulate(Truth(Laws.read(world), 0, 100), settings(), tmp_path)
     assert found["gain"] > least
     assert (found["images"] <= most, found["harmed"] <= 0.05) == (True, True)
+
+
+def test_where_rewording_changes_nothing_few_prompts_are_rewritten(tmp_path):
+    found = simulate(Truth(Laws.read("null"), 1, 200), settings(), tmp_path)
+    assert found["improved"] < 0.12
+
+
+def test_one_lucky_interval_among_dozens_is_no_verdict(tmp_path):
+    start = starting_playbook(settings().search)
+    effects = {f"idle {n}": Effect(mean=0, error=0.2, tries=9) for n in range(30)}
+    effects |= {
+        name: Effect(mean=mean, error=0.2, tries=9) for name, mean in (("lucky", 0.45), ("good", 1))
+    }
+    kinds = start.kinds | {"count": start.kinds["count"].model_copy(update={"effects": effects})}
+    (tmp_path / "playbook.json").write_text(Playbook(kinds=kinds).model_dump_json())
+    good, lucky = tactics_table(Folder(tmp_path)).to_pylist()[:2]
+    assert (good["verdict"], lucky["verdict"], lucky["low"] > 0) == ("helps", "unclear", True)

@@ -25,6 +25,9 @@ FEW = 3  # Questions.
 SAMPLES = 384
 # Of an effect's standard error, that is held against it: a tactic is chosen for looking good.
 CAUTION = 0.25
+# With no noise from wording, an effect counts once the square of its z-score is over the first.
+# That bar falls to nothing as the noise rises to the second.
+LUCK, RESPONSIVE = 4, 0.75
 
 # Until a catalog has shown how much wording matters and how far a sure judge can be trusted,
 # surprises and lapses are this much likelier. So many questions halve that.
@@ -150,8 +153,17 @@ _CUMULATIVE = np.triu(np.ones((len(LOGITS), len(LOGITS))))
 
 @lru_cache(1024)
 def _kernel(model: Model, effect: Effect, exposed: float) -> Array:
-    reworded = model.kernel(effect.mean - CAUTION * effect.error, effect.error)
+    reworded = model.kernel(_credited(effect, model.traits), effect.error)
     return exposed * reworded + (1 - exposed) * np.eye(len(LOGITS))
+
+
+def _credited(effect: Effect, traits: Traits) -> float:
+    """The less that wording moves a generator at all, the clearer a benefit must be to count."""
+    cautious = effect.mean - CAUTION * effect.error
+    if cautious <= 0:
+        return cautious
+    luck = LUCK * max(0, 1 - traits.wording / RESPONSIVE) * effect.error**2 / effect.mean
+    return max(0, cautious - luck)
 
 
 @cache

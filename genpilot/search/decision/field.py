@@ -21,6 +21,8 @@ Choice = int | Draft
 NEAR_TIE = 0.01  # In requirements.
 # A new combination must be guarded and stored, so it has to beat the texts that there are.
 NOVELTY = 0.85
+# A rewrite that is merely harmless is not worth a change: it must be this likely to be better.
+LIKELY = 0.75
 
 
 class Field:
@@ -73,11 +75,12 @@ class Field:
 
     def proven(self, candidate: int) -> bool:
         """Whether it may be returned: drawn itself, with no sign of a loss, and at a low risk."""
-        search = self._search
+        search, outlook = self._search, self.belief.outlook(self.belief.texts[candidate])
         return candidate == ORIGINAL or bool(
             search.state.pictured(candidate)
             and not self.losses(candidate)
-            and self.belief.outlook(self.belief.texts[candidate]).risk <= search.options.max_risk
+            and outlook.risk <= search.options.max_risk
+            and outlook.p_better >= LIKELY
         )
 
     def best(self, candidates: Iterable[int]) -> int:

@@ -18,7 +18,7 @@ from genpilot.search.playbook.start import SCEPTICAL
 DOUBTS = {
     "mean": 1.5,
     "spread": 0.3,
-    "wording": 0.5,
+    "wording": 0.7,
     "surprise": 1.0,
     "separation": 0.3,
     "offset": 0.7,
