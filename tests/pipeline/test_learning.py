@@ -155,11 +155,6 @@ def test_in_a_simulated_world_it_gains_what_there_is_to_gain(tmp_path, world, le
     assert (found["images"] <= most, found["harmed"] <= 0.05) == (True, True)
 
 
-def test_where_rewording_changes_nothing_few_prompts_are_rewritten(tmp_path):
-    found = simulate(Truth(Laws.read("null"), 1, 200), settings(), tmp_path)
-    assert found["improved"] < 0.12
-
-
 def test_one_lucky_interval_among_dozens_is_no_verdict(tmp_path):
     start = starting_playbook(settings().search)
     effects = {f"idle {n}": Effect(mean=0, error=0.2, tries=9) for n in range(30)}

@@ -5,8 +5,11 @@ from random import Random
 import pytest
 
 from benchmarks.scripted import FIX, Script, faithful
+from genpilot.configs.playbook import KINDS, Chapter, Effect, Playbook
+from genpilot.configs.settings import SearchSettings
 from genpilot.ports import OverBudget, PromptError, Untested
 from genpilot.records import ORIGINAL
+from genpilot.search.playbook.start import starting_playbook
 from tests.search.test_faults import Censored
 from tests.support import FAULTY, GOOD, TWO_FAULTS, one_at_a_time, returned, search
 
@@ -110,6 +113,16 @@ def test_a_rewrite_that_fails_is_drawn_less_than_the_one_that_is_returned():
     state = search(FAULTY)
     failed = [len(state.drawn(c.id)) for c in state.candidates[1:] if FIX not in c.text]
     assert max(failed) <= 1 < len(state.drawn(state.best.id))
+
+
+@pytest.mark.parametrize(("error", "status"), [(0.3, "no_gain"), (0.05, "improved")])
+def test_where_wording_hardly_matters_a_benefit_that_may_be_luck_changes_no_prompt(error, status):
+    chapter = starting_playbook(SearchSettings()).kinds["attribute"]
+    traits = chapter.traits.model_copy(update={"wording": 0.2})
+    learned = Chapter(questions=999, traits=traits, untried=Effect(mean=0.6, error=error))
+    playbook = Playbook(kinds=dict.fromkeys(KINDS, learned))
+    coin = Script(p_yes=lambda text, seed, question: (0.03, 0.97)[seed % 2], questions=3)
+    assert search(FAULTY, coin, search__playbook=playbook).result.status == status
 
 
 def test_a_near_tie_goes_to_the_smaller_edit():
