@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.simulated import Row, measure
 
-SEED = 303  # The defaults were tuned on seeds 0 to 4, 101 and 202.
+SEED = 404  # The defaults were tuned on seeds 0 to 4, 101, 202 and 303.
 WORLDS = ("helpful", "mixed", "neutral", "harmful", "null", "long")
 POORER = ("yes-or-no", "seedless")
 BROKEN = ("sorted", "weak-judge", "biased-judge", "steady-seeds", "linked-faults")

@@ -22,7 +22,7 @@ NEAR_TIE = 0.01  # In requirements.
 # A new combination must be guarded and stored, so it has to beat the texts that there are.
 NOVELTY = 0.85
 # A rewrite that is merely harmless is not worth a change: it must be this likely to be better.
-LIKELY = 0.75
+LIKELY = 0.8
 
 
 class Field:
