@@ -124,9 +124,17 @@ class Script:
         if request.role not in ("answer", "guard", "screen"):
             said = self.say(request, turn, Random(f"{request.seed} {index}"))
             return Sample(said if isinstance(said, str) else json.dumps(said))
-        p_yes = self.p_yes(*painted(request.picture), turn) if request.picture else 0.99
+        p_yes = self.sees(request.picture, turn) if request.picture else 0.99
         odds = ((" Yes", math.log(p_yes)), ("no", math.log(1 - p_yes)))
         return Sample("Yes" if p_yes > 0.5 else "No", first_token=odds if request.logprobs else ())
+
+    def sees(self, picture: Picture, question: str) -> float:
+        """Of an image that it did not paint, it sees only the colour in the middle."""
+        if painted(picture)[0] or "circle" not in question:
+            return self.p_yes(*painted(picture), question)
+        image = picture.open()
+        middle = image.getpixel((image.width // 2, image.height // 2))
+        return 0.97 if ("red", "green", "blue")[middle.index(max(middle))] in question else 0.03
 
     def say(self, request: ChatRequest, turn: str, random: Random) -> object:
         match request.role:

@@ -3,6 +3,7 @@
 import argparse
 import base64
 import json
+import re
 import secrets
 import threading
 import time
@@ -12,10 +13,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from benchmarks.scripted import Script, paint
+from genpilot.agents import roles
 from genpilot.ports import ChatRequest, Picture
 
 Body = dict[str, Any]
-Reply = tuple[int, Body | bytes]
+Reply = tuple[int, Any] | tuple[int, Any, dict[str, str]]  # Status, JSON or bytes, and headers.
+SCHEMAS = {r.reply.__name__: r.name for r in vars(roles).values() if isinstance(r, roles.Role)}
 
 
 class Server(ThreadingHTTPServer):
@@ -34,6 +37,7 @@ class Server(ThreadingHTTPServer):
         self.script, self.delay, self.interfere = script, delay, interfere
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.keys: set[str] = set()
+        self.fetched: list[tuple[str, str | None]] = []
 
     @contextmanager
     def running(self) -> Iterator["Server"]:
@@ -47,9 +51,12 @@ class Server(ThreadingHTTPServer):
     def handle_error(self, *_: Any) -> None:
         """Clients that are killed in mid-request are part of the tests."""
 
+    def fetch(self, path: str) -> Reply:
+        return 200, {}
+
     def answer(self, path: str, body: Body) -> Reply:
         if path == "/v1/images/generations":
-            png = paint(body["prompt"], secrets.randbits(30)).png
+            png = paint(body["prompt"], body.get("seed", secrets.randbits(30))).png
             return 200, {"data": [{"b64_json": base64.b64encode(png).decode()}]}
         if path == "/v1/completions":
             return 200, {"choices": [{"text": ", plainly", "finish_reason": "stop"}]}
@@ -86,7 +93,8 @@ class Handler(BaseHTTPRequestHandler):
     server: Server
 
     def do_GET(self) -> None:
-        self.send(200, {})
+        self.server.fetched.append((self.path, self.headers["Authorization"]))
+        self.send(*self.server.fetch(self.path))
 
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -94,13 +102,14 @@ class Handler(BaseHTTPRequestHandler):
         time.sleep(self.server.delay)
         self.send(*(self.server.interfere(body) or self.server.answer(self.path, body)))
 
-    def send(self, status: int, content: Body | bytes) -> None:
+    def send(self, status: int, content: Any, headers: dict[str, str] | None = None) -> None:
         data = content if isinstance(content, bytes) else json.dumps(content).encode()
         with suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(data)))
-            self.send_header("retry-after-ms", "5")
+            for header in (headers or {"retry-after-ms": "5"}).items():
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(data)
 
@@ -115,16 +124,18 @@ def as_request(body: Body) -> ChatRequest:
         picture = Picture(base64.b64decode(image["image_url"]["url"].partition(",")[2]))
         turns[0] = "".join(part["text"] for part in text)
     role = "caption"
-    if turns[-1] == "Say hello.":
+    if turns[-1].endswith("Say hello."):
         role = "greeting"
     elif "response_format" in body:
         role = body["response_format"]["json_schema"]["name"]
+    elif schema := re.search(r'this schema: .*"title": "(\w+)", "type": "object"}\n', turns[0]):
+        role = SCHEMAS[schema[1]]
     elif "Answer yes or no." in turns[-1]:
         role = "answer" if picture else "guard"
     return ChatRequest(
         role,
         tuple(turns),
-        body["max_tokens"],
+        body.get("max_tokens") or body["max_completion_tokens"],
         picture,
         samples=body.get("n", 1),
         seed=body.get("seed"),

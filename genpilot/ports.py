@@ -7,13 +7,19 @@ from functools import cached_property
 from io import BytesIO
 from typing import Any, Protocol
 
-from PIL import Image
+from PIL import Image, ImageStat
 
 from genpilot.records import Question, Seat, Usage, Work
+from genpilot.redaction import without_credentials
+
+HARMLESS = "a red circle"  # A prompt that every generator can draw.
 
 
 class GenPilotError(Exception):
     """Its message is written for the user: the thing, the cause and the next step."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_credentials(message))
 
 
 class UsageError(GenPilotError):
@@ -54,10 +60,38 @@ class OverBudget(PromptError):
     kind = "budget"
 
 
-class Filtered(PromptError):
+class NoImage(PromptError):
+    """The generator answered, with nothing that may be scored."""
+
+
+class Filtered(NoImage):
     """A safety checker withheld the image."""
 
     kind = "filtered"
+
+
+class Blank(NoImage):
+    kind = "blank"
+
+
+class Repeated(NoImage):
+    """The same text gave this very image on another seed."""
+
+    kind = "repeated"
+
+
+WITHHELD = (Filtered.kind, Blank.kind)  # Some filters answer with a black image.
+
+
+def opaque(image: Image.Image) -> Image.Image:
+    """In RGB. What is transparent becomes white, or black behind art that is itself near white."""
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    art = image.convert("RGBA")
+    shown = ImageStat.Stat(art.convert("L"), art.getchannel("A"))
+    light = shown.sum[0] > 225 * shown.count[0]
+    ground = Image.new("RGBA", art.size, "black" if light else "white")
+    return Image.alpha_composite(ground, art).convert("RGB")
 
 
 @dataclass(frozen=True)
@@ -67,7 +101,8 @@ class Picture:
     @classmethod
     def of(cls, image: Image.Image) -> "Picture":
         buffer = BytesIO()
-        image.save(buffer, "PNG", compress_level=3)
+        mode = "RGBA" if image.has_transparency_data else "RGB"
+        image.convert(mode).save(buffer, "PNG", compress_level=3)
         return cls(buffer.getvalue())
 
     @cached_property
@@ -75,7 +110,7 @@ class Picture:
         return hashlib.sha256(self.png).hexdigest()[:32]
 
     def open(self, longest_side: int | None = None) -> Image.Image:
-        image = Image.open(BytesIO(self.png)).convert("RGB")
+        image = opaque(Image.open(BytesIO(self.png)))
         if longest_side:
             image.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
         return image
@@ -113,8 +148,13 @@ class ChatReply:
     samples: tuple[Sample, ...]
     usage: Usage
 
+    def __add__(self, other: "ChatReply") -> "ChatReply":
+        return ChatReply(self.samples + other.samples, self.usage + other.usage)
+
 
 class ChatModel(Protocol):
+    """One that adds room for reasoning to each reply's limit has it as `reasoning_tokens`."""
+
     async def complete(self, request: ChatRequest) -> ChatReply:
         """Return what the model said, well-formed or not. Many calls may be under way at once.
 
@@ -131,7 +171,7 @@ class ImageModel(Protocol):
         """How many more tokens the model would read. Negative if the text is past its limit."""
 
     async def draw(self, text: str, seed: int) -> Picture:
-        """Raises `Filtered` for a withheld image; otherwise fails as `ChatModel` does."""
+        """Raises `NoImage` if it has none to score; otherwise fails as `ChatModel` does."""
 
 
 class JudgeModel(Protocol):

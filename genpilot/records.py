@@ -403,7 +403,7 @@ class Task(Record, frozen=True):
 
 
 class Tile(Record, frozen=True):
-    """One evaluated image. A filtered one has no name and no answers."""
+    """One evaluated image. One that is withheld, blank or repeated has no name or answers."""
 
     side: Side
     index: int

@@ -11,6 +11,15 @@ for extra in base "$@"; do
 done
 [[ $missing == yes ]] || exit 0
 
+if [[ " $* " == *" gpu "* ]]; then
+    driver="$(nvidia-smi --query-gpu=driver_version --format=csv,noheader | sed -n 1p)"
+    if [[ "${driver%%.*}" -lt 580 ]]; then
+        echo "The GPU's libraries need NVIDIA's driver 580 or later, and this is $driver. Update it." >&2
+        echo "For models on endpoints, run scripts/environment.sh, and then .venv/bin/genpilot." >&2
+        exit 2
+    fi
+fi
+
 if [[ ! -x "$venv/bin/pip" ]]; then
     python="${PYTHON:-$(command -v python3.11 || command -v python3.12 || echo python3)}"
     if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then

@@ -98,7 +98,8 @@ class Agents:
         unusable: list[Sample] = []
         for _ in range(ATTEMPTS):
             try:
-                reply = await self._budget.send(request, partial(self._complete, role))
+                unseen = getattr(self._models[role.seat], "reasoning_tokens", 0)
+                reply = await self._budget.send(request, partial(self._complete, role), unseen)
             except PromptError:
                 if values:
                     break
@@ -146,7 +147,9 @@ def _schema(reply: Any, max_items: int) -> dict[str, Any] | None:
 
 def _parse(role: Role[Reply], sample: Sample) -> Reply:
     if issubclass(role.reply, BaseModel):
-        return cast(Reply, role.reply.model_validate_json(sample.text))
+        # Where no schema is enforced, the JSON comes in a fence or amid remarks.
+        text = sample.text[sample.text.find("{") : sample.text.rfind("}") + 1]
+        return cast(Reply, role.reply.model_validate_json(text, extra="ignore"))
     if not sample.text.strip() or (sample.cut_off and not role.truncate):
         raise ValueError("empty or cut off")
     return cast(Reply, sample.text.rstrip())

@@ -30,13 +30,19 @@ class TokenBudget:
         return self._surcharge[True] + QUESTION
 
     async def send(
-        self, request: ChatRequest, complete: Callable[[ChatRequest], Awaitable[ChatReply]]
+        self,
+        request: ChatRequest,
+        complete: Callable[[ChatRequest], Awaitable[ChatReply]],
+        reasoning_tokens: int,
     ) -> ChatReply:
         """Wait for other requests if need be, and then shorten the reply, or raise `OverBudget`."""
         size, pictured = sum(len(turn.encode()) for turn in request.turns), bool(request.picture)
 
+        def fixed() -> int:
+            return size + self._surcharge[pictured] + reasoning_tokens
+
         def room() -> int:
-            return (self._left - self._held) // request.samples - size - self._surcharge[pictured]
+            return (self._left - self._held) // request.samples - fixed()
 
         while self._held and room() < request.reply_tokens:
             self._settled.clear()
@@ -48,7 +54,7 @@ class TokenBudget:
             )
         if room() < request.reply_tokens:
             request = replace(request, reply_tokens=room())
-        worst = request.samples * (size + self._surcharge[pictured] + request.reply_tokens)
+        worst = request.samples * (fixed() + request.reply_tokens)
         self._held += worst
         try:
             reply = await complete(request)

@@ -8,9 +8,10 @@ import warnings
 
 import typer
 
-from genpilot.cli import analyze, evaluate, export, preview, run, status, trial
+from genpilot.cli import analyze, check, evaluate, export, preview, run, status, trial
 from genpilot.cli.terminal import errors, plain
 from genpilot.ports import GenPilotError, UsageError
+from genpilot.redaction import without_credentials
 
 app = typer.Typer(
     help="Rewrite image prompts so that the image model gets them right.",
@@ -21,6 +22,7 @@ app = typer.Typer(
 # What these commands do not know goes to Beam, which checks it.
 BEAM_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command("run", context_settings=BEAM_FLAGS)(run.run)
+app.command("check")(check.check)
 app.command("try")(trial.try_)
 app.command("preview")(preview.preview)
 app.command("status")(status.status)
@@ -38,7 +40,7 @@ def main() -> None:
     try:
         app()
     except (GenPilotError, OSError) as error:
-        errors.print(plain(f"Error: {error}", "red"))
+        errors.print(plain(without_credentials(f"Error: {error}"), "red"))
         _exit(2 if isinstance(error, UsageError) else 1)
 
 

@@ -1,5 +1,6 @@
 """Layer presets, YAML files and single values into `Settings`."""
 
+import json
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from difflib import get_close_matches
@@ -25,6 +26,7 @@ from genpilot.configs.settings import (
     locate,
 )
 from genpilot.ports import UsageError
+from genpilot.redaction import without_secrets
 
 Layer = dict[str, Any]
 
@@ -65,6 +67,8 @@ def load_settings(
     for name in SECTIONS:
         if isinstance(section := tree.get(name), dict) and section.get("factory"):
             tree[name] = {"model": section["factory"]} | section
+    if isinstance(section := tree.get("generator"), dict) and section.get("workflow"):
+        tree = _merge(_apply({}, "comfyui"), tree)
     for name, preset in DEFAULT_MODELS.items():
         # One model's steps, size or dtype would be wrong for another.
         default, section = _apply({}, preset), tree.get(name) or {}
@@ -117,6 +121,12 @@ def _resolved(layer: Layer) -> Layer:
     search = layer.get("search")
     if isinstance(search, dict) and isinstance(search.get("playbook"), str | Path):
         search["playbook"] = _read_playbook(locate(str(search["playbook"])))
+    generator = layer.get("generator")
+    if isinstance(generator, dict) and isinstance(path := generator.get("workflow"), str | Path):
+        try:
+            generator["workflow"] = json.loads(Path(path).read_bytes())
+        except (OSError, ValueError) as error:
+            raise UsageError(f"generator.workflow must name a JSON file: {error}.") from None
     roles = layer.get("roles")
     for name, role in roles.items() if isinstance(roles, dict) else ():
         if isinstance(role, dict) and (path := role.get("template")):
@@ -146,6 +156,10 @@ def _read_playbook(url: str) -> Playbook:
 def _read_yaml(source: str | bytes, name: str) -> Any:
     try:
         return yaml.safe_load(source)
+    except yaml.MarkedYAMLError as error:
+        # Its own message quotes the line, which may hold a key.
+        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(f"{name} is not valid YAML{line}: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise UsageError(f"{name} is not valid YAML: {error}") from None
 
@@ -153,7 +167,9 @@ def _read_yaml(source: str | bytes, name: str) -> Any:
 def _merge(under: Any, over: Any) -> Any:
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
-    return under | {key: _merge(under.get(key), value) for key, value in over.items()}
+    # Two workflows' nodes must not mix.
+    kept = {key: value for key, value in under.items() if key != "workflow"}
+    return under | {key: _merge(kept.get(key), value) for key, value in over.items()}
 
 
 def _inherit(agent: Layer, seat: Layer) -> Layer:
@@ -162,9 +178,10 @@ def _inherit(agent: Layer, seat: Layer) -> Layer:
         return seat
     dropped = set()
     if seat.get("model", agent.get("model")) != agent.get("model"):
-        dropped |= {"revision", "processor", "options", "server_args"}
+        dropped |= {"revision", "processor", "options", "server_args", "reasoning_tokens"}
     if seat.get("base_url", agent.get("base_url")) != agent.get("base_url"):
-        dropped |= {"api_key_env", "api_key_secret"}
+        dropped |= {"api_key_env", "api_key_secret", "omit", "hint"}
+        agent = agent | {"options": without_secrets(agent.get("options", {}))}
     return {key: value for key, value in agent.items() if key not in dropped} | seat
 
 

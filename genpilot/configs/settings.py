@@ -1,7 +1,7 @@
 """Every setting, with its default. `docs/configuration.md` describes them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -21,9 +22,11 @@ from pydantic import (
 
 from genpilot.configs.playbook import Playbook
 from genpilot.records import Kind, Seat
+from genpilot.redaction import redacted, secrets_in
 
 SEATS: tuple[Seat, ...] = get_args(Seat)
 JUDGES: tuple[Seat, ...] = ("judge", "auditor")
+Offload = bool | Literal["layers"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Text = Annotated[str, StringConstraints(min_length=1, strip_whitespace=True)]
 RoleName = Literal[
@@ -53,6 +56,8 @@ EVALUATION_SEEDS = 4  # As GenEval and DPG-Bench both take.
 
 # Marks a setting that decides how work is done, not what comes of it: it may change on a resume.
 OPERATIONAL = object()
+# Marks one that format 1 lacks. Unset, it must not change the names of evaluations.
+ONLY_IF_SET = Field(exclude_if=lambda value: value is None)
 
 
 def locate(path: str) -> str:
@@ -92,9 +97,7 @@ class ModelSettings(Section, frozen=True):
     """The user's own code if `factory` is set, an endpoint if `base_url` is, or else our own."""
 
     model: str = Field(min_length=1)
-    factory: Annotated[str, AfterValidator(_importable)] | None = Field(
-        default=None, exclude_if=lambda factory: factory is None
-    )
+    factory: Annotated[Annotated[str, AfterValidator(_importable)] | None, ONLY_IF_SET] = None
     revision: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     options: dict[str, JsonValue] = {}
@@ -107,7 +110,18 @@ class ModelSettings(Section, frozen=True):
     ] = None
     timeout: Annotated[PositiveFloat, OPERATIONAL] = 180
     retries: Annotated[NonNegativeInt, OPERATIONAL] = 6
+    max_outage: Annotated[NonNegativeFloat, OPERATIONAL] = 900
     max_requests: Annotated[PositiveInt, OPERATIONAL] = 128
+    omit: Annotated[tuple[str, ...], OPERATIONAL] = ()
+    hint: Annotated[str, OPERATIONAL] = ""
+
+    def identity(self) -> dict[str, Any]:
+        return dict(redacted(super().identity()))
+
+    @property
+    def secrets(self) -> list[str]:
+        """Those that the user wrote into its options or its workflow."""
+        return list(secrets_in(super().identity()))
 
     @property
     def loaded_here(self) -> bool:
@@ -118,6 +132,8 @@ class ModelSettings(Section, frozen=True):
 class GeneratorSettings(ModelSettings, frozen=True):
     """What is left unset takes the diffusers pipeline's own default."""
 
+    base: Annotated[str | None, ONLY_IF_SET] = None
+    workflow: Annotated[dict[str, JsonValue] | None, ONLY_IF_SET] = None
     variant: str | None = None
     steps: PositiveInt | None = None
     guidance: float | None = Field(default=None, ge=0)
@@ -129,7 +145,7 @@ class GeneratorSettings(ModelSettings, frozen=True):
     lora_scale: float = 1
     batch_size: Annotated[PositiveInt, OPERATIONAL] = 8
     compile: Annotated[bool, OPERATIONAL] = True
-    offload: Annotated[bool, OPERATIONAL] = False
+    offload: Annotated[Offload | Literal["auto"], OPERATIONAL] = "auto"
 
 
 class AgentSettings(ModelSettings, frozen=True):
@@ -140,11 +156,24 @@ class AgentSettings(ModelSettings, frozen=True):
     processor: dict[str, JsonValue] = {}
     engine: Annotated[Literal["vllm", "transformers", "endpoint"], OPERATIONAL] = "vllm"
     batch_size: Annotated[PositiveInt, OPERATIONAL] = 16
+    reasoning_tokens: Annotated[NonNegativeInt, OPERATIONAL] = 0
     prefix_cache: Annotated[NonNegativeInt, OPERATIONAL] = 16_384
     gpu_share: Annotated[Share | None, OPERATIONAL] = None
     server_command: Annotated[tuple[str, ...], Field(min_length=1), OPERATIONAL] = ("vllm", "serve")
     server_args: Annotated[tuple[str, ...], OPERATIONAL] = ()
     server_timeout: Annotated[PositiveFloat, OPERATIONAL] = 1_800
+
+    @property
+    def served_here(self) -> bool:
+        return self.engine == "vllm" and self.loaded_here
+
+    @property
+    def server(self) -> Hashable:
+        """Seats that agree in this share one copy of the weights."""
+        if not self.served_here:
+            return self.model_dump_json()
+        process = "server_command", "server_args", "gpus", "gpu_share"
+        return self.model_dump_json(include={"model", "revision", "dtype", "processor", *process})
 
 
 class RoleSettings(Section, frozen=True):

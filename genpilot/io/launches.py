@@ -6,11 +6,13 @@ from typing import Any
 from genpilot.configs.settings import Settings
 from genpilot.io.manifest import require_manifest
 from genpilot.io.storage import Folder
+from genpilot.redaction import without_secrets
 
 LAUNCH = "_launch.json"
 # A folder may come from someone else, so it never chooses a command to run or a secret to send.
 REMEMBERED = (
-    *("base_url", "timeout", "retries", "max_requests", "engine", "server_timeout"),
+    *("base_url", "timeout", "retries", "max_outage", "max_requests", "omit"),
+    *("engine", "server_timeout", "reasoning_tokens"),
     *("device", "gpus", "gpu_share", "batch_size", "prefix_cache", "compile", "offload"),
 )
 
@@ -29,5 +31,6 @@ def stored_settings(folder: Folder) -> dict[str, Any]:
     launch = json.loads(folder.read(LAUNCH)) if folder.exists(LAUNCH) else {}
     for name, values in launch.items():
         if tree.get(name):
+            tree[name] = without_secrets(tree[name])
             tree[name] |= {key: value for key, value in values.items() if key in REMEMBERED}
     return tree

@@ -7,8 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from genpilot.configs.settings import SEATS
 from genpilot.io.storage import Folder
 from genpilot.ports import UsageError
+from genpilot.redaction import redacted
 
 MANIFEST = "run.json"
 FORMAT_VERSION = 2
@@ -30,10 +32,12 @@ def read_manifest(folder: Folder) -> Manifest | None:
                 f"{folder.url} has format version {stored['format_version']}, and this GenPilot "
                 f"reads up to {FORMAT_VERSION}. Upgrade GenPilot."
             )
+        for name in stored["settings"].keys() & {"generator", *SEATS}:
+            stored["settings"][name] = redacted(stored["settings"][name])  # Format 1 hid nothing.
         return Manifest.model_validate(stored)
     except FileNotFoundError:
         return None
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise UsageError(f"{folder.url}/{MANIFEST} is damaged, or is not GenPilot's.") from None
 
 

@@ -1,5 +1,7 @@
 """A folder on any fsspec file system, in which a file appears whole or not at all."""
 
+import errno
+import fcntl
 import os
 import shutil
 import tempfile
@@ -20,6 +22,8 @@ Content = bytes | Callable[[IO[bytes]], object]
 SNAPSHOT = "_catalog.parquet"  # The first file of an output folder, and so the mark of one.
 STAGING = "_tmp"
 STALE_SECONDS = 24 * 3_600
+# What exFAT, Windows shares and FUSE mounts say to a hard link.
+NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
 
 
 @contextmanager
@@ -31,6 +35,20 @@ def _as_os_errors() -> Iterator[None]:
         raise
     except Exception as error:
         raise OSError(f"{type(error).__name__}: {error}") from error
+
+
+def _link(staged: Path, target: str) -> None:
+    """Unlike a rename, a hard link fails if its name is taken."""
+    try:
+        os.link(staged, target)
+    except OSError as error:
+        if error.errno not in NO_HARD_LINKS:
+            raise
+        with (staged.parent / ".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if os.path.exists(target):
+                raise FileExistsError(target) from None
+            os.replace(staged, target)
 
 
 class Folder:
@@ -130,8 +148,7 @@ class Folder:
                     )
                 return
             os.makedirs(os.path.dirname(target), exist_ok=True)
-            # Unlike a rename, a hard link fails if its name is taken.
-            (os.link if exclusive else os.replace)(staged, target)
+            (_link if exclusive else os.replace)(staged, target)
         finally:
             staged.unlink(missing_ok=True)
 

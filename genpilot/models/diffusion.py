@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import inspect
+import logging
 import shutil
 import sys
 import threading
@@ -13,23 +14,32 @@ from typing import Any
 import torch
 from diffusers import DiffusionPipeline
 from PIL import Image
+from torch._dynamo import config as dynamo
+from torch._dynamo.exc import TorchDynamoException
 
-from genpilot.configs.settings import GeneratorSettings, locate
+from genpilot.configs.settings import GeneratorSettings, Offload, locate
 from genpilot.models import hardware
 from genpilot.models.batcher import Batcher
-from genpilot.ports import Filtered, JobError, Picture, PromptError
+from genpilot.models.checkpoint import from_single_file, is_single_file
+from genpilot.models.vetting import picture_of
+from genpilot.ports import HARMLESS, Filtered, JobError, Picture, PromptError
 
 # Left on, these make a pipeline draw something other than the text that is being scored.
 VERBATIM = {"clean_caption": False, "use_pe": False, "complex_human_instruction": None}
+GRAPHS = 64  # All replicas share torch's limit, and one Z-Image alone takes 7 of its default 8.
+
+log = logging.getLogger(__name__)
 
 
 class Diffusion:
     seeded = True
 
-    def __init__(self, settings: GeneratorSettings, gpus: Sequence[int] = ()) -> None:
+    def __init__(
+        self, settings: GeneratorSettings, gpus: Sequence[int] = (), offload: Offload = False
+    ) -> None:
         self._model = settings.model
         devices = [f"cuda:{gpu}" for gpu in gpus] or [hardware.device_type(settings)]
-        self.pipelines = [_load(settings, device) for device in devices]
+        self.pipelines = [_load(settings, device, offload) for device in devices]
         pipeline = self.pipelines[0]
         self.arguments = _arguments(settings, pipeline)
         # Where there are several, the last tokenizer is the one that carries the whole prompt.
@@ -56,13 +66,13 @@ class Diffusion:
             raise
         except Exception as error:
             try:
-                await self._batcher.submit(("a tree", 0))
+                await self._batcher.submit((HARMLESS, 0))
             except Exception:
                 raise JobError(f"{self._model} cannot draw at all: {error}") from error
             raise PromptError(f"{self._model} could not draw this text: {error}") from error
         if image is None:
             raise Filtered(f"The safety checker of {self._model} withheld the image.")
-        return await asyncio.to_thread(Picture.of, image)
+        return await asyncio.to_thread(picture_of, image)
 
     async def aclose(self) -> None:
         self._batcher.close()
@@ -79,34 +89,48 @@ class Diffusion:
         arguments = dict(self.arguments)
         if "negative_prompt" in arguments:
             arguments["negative_prompt"] = [arguments["negative_prompt"]] * len(requests)
-        with hardware.inference(self._model):
-            output = pipeline(
-                prompt=[text for text, _ in requests],
-                # One CPU generator each, so that an image does not depend on its batch or device.
-                generator=[torch.Generator().manual_seed(seed) for _, seed in requests],
-                **arguments,
-            )
+
+        def call() -> Any:
+            with hardware.inference(self._model), dynamo.patch(recompile_limit=GRAPHS):
+                return pipeline(
+                    prompt=[text for text, _ in requests],
+                    # A CPU generator each, so that an image does not depend on its batch or device.
+                    generator=[torch.Generator().manual_seed(seed) for _, seed in requests],
+                    **arguments,
+                )
+
+        try:
+            output = call()
+        except TorchDynamoException as error:
+            log.warning("%s could not be compiled, and runs without: %.300s", self._model, error)
+            torch.compiler.set_stance("force_eager")
+            output = call()
         flags = output.get("nsfw_content_detected") or output.get("nsfw_detected")
         return [None if flags and flags[i] else image for i, image in enumerate(output.images)]
 
 
-def _load(settings: GeneratorSettings, device: str) -> Any:
-    pipeline: Any = DiffusionPipeline.from_pretrained(
-        locate(settings.model),
-        revision=settings.revision,
-        variant=settings.variant,
-        dtype=hardware.dtype_for(settings),
-    )
+def _load(settings: GeneratorSettings, device: str, offload: Offload) -> Any:
+    options: dict[str, Any] = {"revision": settings.revision, "dtype": hardware.dtype_for(settings)}
+    if is_single_file(settings):
+        pipeline = from_single_file(settings, **options)
+    else:
+        path = locate(settings.model)
+        pipeline = DiffusionPipeline.from_pretrained(path, variant=settings.variant, **options)
     pipeline.set_progress_bar_config(disable=True)
     if settings.lora:
         pipeline.load_lora_weights(settings.lora)
         pipeline.fuse_lora(lora_scale=settings.lora_scale)
         pipeline.unload_lora_weights()
-    if not device.startswith("cuda"):
-        return pipeline.to(device)
-    if settings.offload:
+    on_cuda = device.startswith("cuda")
+    # Decoding takes more memory than any step, and on a GPU it is no faster in a batch.
+    if on_cuda and hasattr(getattr(pipeline, "vae", None), "enable_slicing"):
+        pipeline.vae.enable_slicing()
+    if offload == "layers":
+        pipeline.enable_sequential_cpu_offload(device=device)
+    elif offload:
         pipeline.enable_model_cpu_offload(device=device)
-        return pipeline
+    if offload or not on_cuda:
+        return pipeline if offload else pipeline.to(device)
     denoiser = getattr(pipeline, "transformer", None) or getattr(pipeline, "unet", None)
     # Compiling only the repeated block takes seconds, not minutes. Triton needs a C compiler.
     if settings.compile and getattr(denoiser, "_repeated_blocks", None) and shutil.which("cc"):

@@ -1,118 +1,226 @@
-"""Requests to an OpenAI-style server, and the judgement of whose fault a failure is."""
+"""Requests to a server, and the judgement of whose fault a failure is."""
 
 import asyncio
 import json
-from collections.abc import Callable
-from typing import Any, TypeVar
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
+import httpx2
 import openai
 
 from genpilot.configs.settings import ModelSettings
+from genpilot.models.faults import GARBLED, Fault
 from genpilot.models.keys import api_key, key_variable
 from genpilot.models.vllm import VllmServer
 from genpilot.ports import Filtered, JobError, Malformed, PromptError, TooLong
+from genpilot.redaction import HIDDEN, RUN, hide
 
 Value = TypeVar("Value")
 Body = dict[str, Any]
 
 GARBLED_ATTEMPTS = 3
-FILTER_CODES = ("moderation_blocked", "content_policy_violation", "content_filter")
+FIRST_PAUSE, LONGEST_PAUSE, REMINDER = 1.0, 15.0, 60.0  # Seconds.
+
+log = logging.getLogger(__name__)
 
 
-class Unsupported(JobError):
-    """The server turned down a parameter that the caller can do without."""
+class Send(Protocol):
+    async def __call__(self, path: str, body: Body | None, read: Callable[[bytes], Value]) -> Value:
+        """POST the body, or GET without one, and `read` the reply. Raises `Fault`."""
 
 
-class _Garbled(Exception):
-    """The server said 200, but not in the protocol's form."""
+Attempt = Callable[[Send], Awaitable[Value]]
+
+
+class Rejected(Exception):
+    """The server turns down even a harmless request. Unless the caller adapts, the job stops."""
+
+    def __init__(self, message: str, words: str) -> None:
+        super().__init__(message)
+        self.words = words
+
+
+def parsed(read: Callable[[Any], Value], data: bytes) -> Value:
+    if isinstance(reply := json.loads(data), list):
+        reply = reply[0]
+    if reply.get("error"):
+        raise Fault.within(reply["error"])
+    return read(reply)
 
 
 class Endpoint:
-    """The client retries rate limits, 5xx replies and time-outs, with back-off."""
+    """The client retries through a blip. This waits out what lasts longer, once it has worked."""
 
     def __init__(self, name: str, settings: ModelSettings, server: VllmServer | None = None):
         self._name, self._settings, self._server = name, settings, server
-        self._key = server.key if server else api_key(name, settings)
-        self._url = server.url if server else settings.base_url
-        self._slots = asyncio.Semaphore(settings.max_requests)
+        key = server.key if server else api_key(name, settings)
+        self._secrets = [*filter(None, [key]), *settings.secrets]
+        self.url = str(server.url if server else settings.base_url)
+        self._slots, self._probing = asyncio.Semaphore(settings.max_requests), asyncio.Lock()
+        self._has_worked, self._outages, self._reminded = False, 0, -REMINDER
         self._client = openai.AsyncOpenAI(
-            base_url=self._url,
-            api_key=self._key or "none",
+            base_url=self.url,
+            api_key=key or "none",
             timeout=settings.timeout,
             max_retries=settings.retries,
-            # A proxy named in the environment cannot reach this worker's own loopback.
-            http_client=openai.DefaultAsyncHttpxClient(trust_env=server is None),
+            http_client=openai.DefaultAsyncHttpxClient(
+                # A proxy named in the environment cannot reach this worker's own loopback.
+                trust_env=server is None,
+                event_hooks={"response": [self._notice]},
+            ),
         )
+        self._patiently = partial(self._send, self._client)
+        self._once = partial(self._send, self._client.with_options(max_retries=0))
 
     async def post(
         self, path: str, body: Body, read: Callable[[Any], Value], harmless: Body
     ) -> Value:
-        """Send `body`, and `read` the reply.
+        """`insist` on one request, whose reply is JSON."""
 
-        `harmless` is a request of the same kind that any healthy server can serve. After a
-        failure, it tells a fault of this request from a fault of the server.
+        def attempt(body: Body) -> Attempt[Value]:
+            return lambda send: send(path, body, partial(parsed, read))
+
+        return await self.insist(attempt(body), attempt(harmless))
+
+    async def insist(self, attempt: Attempt[Value], harmless: Attempt[object]) -> Value:
+        """`harmless` is an attempt of the same kind, which any healthy server can serve.
+
+        A request is blamed only if the server rejects it, or fails it twice in a row, and serves
+        the harmless one right after each time.
         """
-        try:
-            return await self._send(path, body, read)
-        except (openai.APIError, _Garbled) as error:
-            self._raise_if_clear(error, body)
+        suspect, since = False, None
+        while True:
+            outages = self._outages
             try:
-                await self._send(path, harmless, read)
-            except (openai.APIError, _Garbled):
-                raise JobError(
-                    f"{self._describe(error)} A harmless request fails too. Check the server, "
-                    f"and that it serves {self._settings.model} with images and JSON schemas."
-                    + (self._server.log() if self._server else "")
-                ) from None
-            kind = Malformed if isinstance(error, _Garbled) else PromptError
-            raise kind(self._describe(error)) from None
+                async with self._slots:
+                    return await attempt(self._patiently)
+            except Fault as caught:
+                fault, since = caught, since or time.monotonic()
+            self._raise_if_clear(fault)
+            if fault.busy or not (self._has_worked or fault.status):
+                await self._pause(fault, since, asked=not suspect)
+                suspect = not self._has_worked
+            elif not await self._was_healthy(harmless, outages, since):
+                suspect = False
+            elif suspect or fault.rejected:
+                kind = Malformed if fault.status == GARBLED else PromptError
+                raise kind(self._describe(fault))
+            else:
+                suspect = True
 
     async def aclose(self) -> None:
         await self._client.close()
 
-    async def _send(self, path: str, body: Body, read: Callable[[Any], Value]) -> Value:
+    async def _was_healthy(self, harmless: Attempt[object], outages: int, since: float) -> bool:
+        """Wait until the server is healthy. False if it has been down since it had `outages`."""
+        async with self._probing:
+            down = False
+            while outages == self._outages:
+                try:
+                    await harmless(self._once)
+                except Fault as fault:
+                    if fault.rejected:
+                        raise Rejected(self._hopeless(fault), fault.words) from None
+                    self._raise_if_clear(fault)
+                    await self._pause(fault, since, asked=not down)
+                    down = True
+                except PromptError:
+                    break
+                else:
+                    break
+            self._outages += down
+            return outages == self._outages
+
+    async def _pause(self, fault: Fault, since: float, asked: bool) -> None:
+        """A server that has never worked is waited for only once, and only if it `asked`."""
+        waited = time.monotonic() - since
+        pause = fault.wait or min(max(FIRST_PAUSE, waited / 2), LONGEST_PAUSE)
+        if not (self._has_worked or (fault.wait and asked)):
+            raise JobError(self._hopeless(fault))
+        if waited + pause > (limit := self._settings.max_outage):
+            cause = f"It asks for {fault.wait:.0f} s" if fault.wait else "It has been down for long"
+            raise JobError(
+                f"{self._hopeless(fault)} {cause}, and {self._name}.max_outage is {limit:.0f} s."
+            )
+        self._remind(self._describe(fault))
+        await asyncio.sleep(pause)
+
+    async def _notice(self, response: httpx2.Response) -> None:
+        """The client's own waits are silent."""
+        if Fault(status := response.status_code, "").busy:
+            self._remind(f"The {self._name} at {self.url} is busy, with status {status}.")
+
+    def _remind(self, trouble: str) -> None:
+        if (now := time.monotonic()) - self._reminded >= REMINDER:
+            self._reminded = now
+            log.warning("%s Waiting for it.", trouble)
+
+    async def _send(
+        self,
+        client: openai.AsyncOpenAI,
+        path: str,
+        body: Body | None,
+        read: Callable[[bytes], Value],
+    ) -> Value:
         garbled = 0
         while True:
             launch = await self._server.ready() if self._server else None
             try:
-                async with self._slots:
-                    # The typed methods spend milliseconds of the event loop on each request.
-                    reply = await self._client.post(path, body=body, cast_to=bytes)
-            except openai.APIError:
+                # The typed methods spend milliseconds of the event loop on each request.
+                request = partial(client.post, body=body) if body else client.get
+                reply = await request(path, cast_to=bytes)
+                value = await asyncio.to_thread(self._read, read, reply)
+            except openai.APIError as error:
                 if self._server:
                     await self._server.settle()
                     if await self._server.ready() != launch:
                         continue
-                raise
-            try:
-                return await asyncio.to_thread(lambda data: read(json.loads(data)), reply)
-            except (ValueError, LookupError, TypeError, AttributeError, OSError):
-                if (garbled := garbled + 1) == GARBLED_ATTEMPTS:
-                    raise _Garbled(f"an unreadable reply, {reply[:80]!r}") from None
+                raise Fault.of(error) from None
+            except Fault as fault:
+                if fault.rejected or (garbled := garbled + 1) == GARBLED_ATTEMPTS:
+                    raise
+            else:
+                self._has_worked = True
+                return value
 
-    def _raise_if_clear(self, error: Exception, body: Body) -> None:
-        name, said = self._name, self._describe(error)
-        status, code = getattr(error, "status_code", None), getattr(error, "code", None)
-        fault: Exception | None = None
-        if code in FILTER_CODES:
-            fault = Filtered(said)
-        elif status in (400, 403, 422) and body.get("logprobs") and "logprobs" in str(error):
-            fault = Unsupported(said)
-        elif status == 401:
-            source = self._settings.api_key_secret or key_variable(name, self._settings)
-            fault = JobError(f"{said} Put the right key in {source}.")
-        elif status == 404:
-            fault = JobError(f"{said} Check {name}.model, and that {name}.base_url ends in /v1.")
-        elif status == 429:
-            fault = JobError(f"{said} Check your quota, or lower {name}.max_requests.")
-        elif type(error) is openai.APIConnectionError:
-            fault = JobError(f"{said} Start the server, or correct {name}.base_url.")
-        elif code == "context_length_exceeded" or getattr(error, "param", "") == "input_tokens":
-            fault = TooLong(said)
-        if fault:
-            raise fault from None
+    def _read(self, read: Callable[[bytes], Value], reply: bytes) -> Value:
+        for secret in self._secrets:
+            if len(secret) > RUN:  # A shorter one may be a placeholder, and a common word.
+                reply = reply.replace(secret.encode(), HIDDEN.encode())
+        try:
+            return read(reply)
+        except (ValueError, LookupError, TypeError, AttributeError, OSError):
+            said = reply[:2_000].decode(errors="replace")
+            raise Fault(GARBLED, f"an unreadable reply, {said}") from None
 
-    def _describe(self, error: Exception) -> str:
-        # Some servers repeat the key that they were sent.
-        said = str(error).replace(self._key, "[key]") if self._key else str(error)
-        return f"The {self._name} at {self._url} failed: {said[:400].rstrip('.')}."
+    def _raise_if_clear(self, fault: Fault) -> None:
+        if fault.filtered:
+            raise Filtered(self._describe(fault))
+        if fault.too_long:
+            raise TooLong(self._describe(fault))
+        if fault.status == 401 or fault.unpaid:
+            raise JobError(self._hopeless(fault))
+
+    def _hopeless(self, fault: Fault) -> str:
+        name, settings = self._name, self._settings
+        source = settings.api_key_secret or key_variable(name, settings)
+        advice = {
+            None: f"Start the server, or correct {name}.base_url.",
+            401: f"Put the right key in {source}.",
+            402: "Check your credit.",
+            404: f"Check {name}.model, and the end of {name}.base_url, which is often /v1.",
+            429: f"Check your quota, or lower {name}.max_requests.",
+            503: "Wait until it is ready.",
+        }
+        otherwise = f"A harmless request fails too. Check that it serves {settings.model}."
+        parts = self._describe(fault), advice.get(fault.status, otherwise), settings.hint
+        return " ".join(filter(None, parts)) + (self._server.log() if self._server else "")
+
+    def _describe(self, fault: Fault) -> str:
+        # Some servers repeat the key that they were sent. It is hidden before the text is cut.
+        said = " ".join(hide(fault.words[:4_000], self._secrets).split())[:600].rstrip(".")
+        status = f" with status {fault.status}" * (fault.status not in (None, GARBLED))
+        return f"The {self._name} at {self.url} failed{status}: {said}."

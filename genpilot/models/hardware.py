@@ -44,6 +44,6 @@ def inference(model: str) -> Iterator[None]:
             yield
     except torch.OutOfMemoryError:
         raise OutOfMemory(
-            f"{model} ran out of GPU memory on a single request. Set generator.offload=true, "
+            f"{model} ran out of GPU memory on a single request. Set generator.offload=layers, "
             "lower agent.gpu_share, or use a larger card."
         ) from None

@@ -6,14 +6,22 @@ from urllib.parse import urlsplit
 from genpilot.configs.settings import ModelSettings
 from genpilot.ports import JobError
 
+# A provider's own variable is read only for its own host.
+PROVIDERS = {
+    "api.openai.com": "OPENAI_API_KEY",
+    "api.anthropic.com": "ANTHROPIC_API_KEY",
+    "generativelanguage.googleapis.com": "GEMINI_API_KEY",
+    "openrouter.ai": "OPENROUTER_API_KEY",
+}
+
+
+def provider_variable(settings: ModelSettings) -> str | None:
+    return PROVIDERS.get(urlsplit(settings.base_url or "").hostname or "")
+
 
 def key_variable(name: str, settings: ModelSettings) -> str:
-    """A key goes only to the host that it is meant for, so OpenAI's is no general default."""
-    if settings.api_key_env:
-        return settings.api_key_env
-    if urlsplit(settings.base_url or "").hostname == "api.openai.com":
-        return "OPENAI_API_KEY"
-    return f"GENPILOT_{name.upper()}_API_KEY"
+    names = [*filter(None, [provider_variable(settings)]), f"GENPILOT_{name.upper()}_API_KEY"]
+    return settings.api_key_env or next(filter(os.environ.get, names), names[0])
 
 
 def api_key(name: str, settings: ModelSettings) -> str | None:

@@ -13,8 +13,10 @@ from PIL import Image
 
 from genpilot.configs.settings import GeneratorSettings, ModelSettings
 from genpilot.models.remote_images import estimated_spare_tokens
+from genpilot.models.vetting import picture_of
 from genpilot.ports import Filtered, GenPilotError, JobError, Picture, UsageError
 from genpilot.records import Question
+from genpilot.redaction import hide
 
 
 def find_factory(name: str) -> Callable[[ModelSettings], Any]:
@@ -36,6 +38,7 @@ class _Own:
     def __init__(self, settings: ModelSettings) -> None:
         self._name, self._thread = str(settings.factory), ThreadPoolExecutor(1)
         self._slots = asyncio.Semaphore(settings.max_requests)
+        self._secrets = settings.secrets
         self._function = self._thread.submit(find_factory(self._name), settings).result()
         if not callable(self._function):
             raise JobError(f"{self._name} must return a function, not {self._function!r:.80}.")
@@ -48,7 +51,8 @@ class _Own:
         except GenPilotError:
             raise
         except Exception as error:
-            raise JobError(f"The function from {self._name} failed: {error!r}.") from error
+            said = hide(repr(error), self._secrets)
+            raise JobError(f"The function from {self._name} failed: {said}.") from None
 
     async def aclose(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -69,7 +73,7 @@ class OwnGenerator(_Own):
             raise Filtered(f"{self._name} withheld the image.")
         if not isinstance(image, Image.Image):
             raise JobError(f"{self._name} must draw a PIL image, not a {type(image).__name__}.")
-        return await asyncio.to_thread(Picture.of, image)
+        return await asyncio.to_thread(picture_of, image)
 
 
 class OwnJudge(_Own):

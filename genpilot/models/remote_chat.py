@@ -2,126 +2,165 @@
 
 import asyncio
 import base64
+import json
 from dataclasses import replace
 from functools import lru_cache
 from io import BytesIO
-from typing import Any
 
 from PIL import Image
 
 from genpilot.configs.settings import AgentSettings
-from genpilot.models.endpoint import Body, Endpoint, Unsupported
+from genpilot.models.chat_replies import read_completion
+from genpilot.models.dialect import Dialect, named_in
+from genpilot.models.endpoint import Body, Endpoint, Rejected
 from genpilot.models.vllm import VllmServer
-from genpilot.ports import ChatReply, ChatRequest, Picture, PromptError, Sample
-from genpilot.records import Usage
+from genpilot.ports import ChatReply, ChatRequest, JobError, Picture, PromptError
 
 TOP_LOGPROBS = 10
+REASONING_TOKENS = 4_096  # For a model that turns out to think first.
 BLANK = Picture.of(Image.new("RGB", (64, 64), "white"))
+NO_THINKING = "chat_template_kwargs"
+OPTIONAL = (NO_THINKING, "seed", "temperature", "logprobs", "top_logprobs", "response_format")
+DESCRIBED = "Reply with nothing but JSON that fits this schema: "
+LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class RemoteChat:
+    """It learns from refusals and replies what its server takes, and asks again in that way."""
+
     def __init__(self, name: str, settings: AgentSettings, server: VllmServer | None = None):
         self._settings = settings
         self._endpoint = Endpoint(name, settings, server)
-        self._logprobs = self._several = True  # Until the server shows otherwise.
+        self._dialect = Dialect(OPTIONAL, settings.omit)
+        self._heeds_schemas = True
+        self._answers_as: str | None = None
+        self.reasoning_tokens = settings.reasoning_tokens
         # All requests about an image send the same bytes, which the server's cache recognises.
         self._url = lru_cache(maxsize=256)(
             lambda picture: asyncio.ensure_future(asyncio.to_thread(self._data_url, picture))
         )
 
-    async def complete(self, request: ChatRequest) -> ChatReply:
-        if request.samples == 1:
-            return await self._send(request)
-        if self._several:
-            try:
-                return await self._send(request)
-            except PromptError as error:
-                if type(error) is not PromptError:
-                    raise
-        # Some servers give only one sample for each request.
-        seeds = [None if request.seed is None else request.seed + n for n in range(request.samples)]
-        singles = (self._send(replace(request, samples=1, seed=seed)) for seed in seeds)
-        replies = await asyncio.gather(*singles)
-        self._several = False
-        samples = tuple(sample for reply in replies for sample in reply.samples)
-        return ChatReply(samples, sum((reply.usage for reply in replies), Usage()))
+    def supports(self) -> dict[str, bool | str]:
+        """What the requests so far have shown."""
+        omitted = self._dialect.omitted
+        return {
+            "answers as": self._answers_as or "unknown",
+            "several samples in a request": "n" not in omitted,
+            "JSON schemas": self._enforces_schemas,
+            "seeds": "seed" not in omitted,
+            "temperature": "temperature" not in omitted,
+            "answers without reasoning first": not self.reasoning_tokens,
+        }
 
-    async def _send(self, request: ChatRequest) -> ChatReply:
-        harmless = replace(
-            request, turns=("Say hello.",), picture=request.picture and BLANK, samples=1
-        )
-        body, probe = await self._body(request), await self._body(harmless) | {"max_tokens": 1}
-        path = "/completions" if "prompt" in body else "/chat/completions"
-        try:
-            return await self._endpoint.post(path, body, _read, probe)
-        except Unsupported:
-            self._logprobs = False
-            return await self._send(request)
+    async def complete(self, request: ChatRequest) -> ChatReply:
+        replies = []
+        if request.samples == 1 or "n" not in self._dialect.omitted:
+            try:
+                replies.append(await self._send(request))
+            except PromptError as error:
+                if request.samples == 1 or type(error) is not PromptError:
+                    raise
+        # Some servers refuse to give several samples for a request, and some just give one.
+        if lacking := range(sum(len(reply.samples) for reply in replies), request.samples):
+            seeds = [None if request.seed is None else request.seed + n for n in lacking]
+            singles = (self._send(replace(request, samples=1, seed=seed)) for seed in seeds)
+            replies += await asyncio.gather(*singles)
+            self._dialect.omitted.add("n")
+        return sum(replies[1:], replies[0])
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 
-    async def _body(self, request: ChatRequest) -> Body:
-        settings = self._settings
+    @property
+    def _enforces_schemas(self) -> bool:
+        return self._heeds_schemas and "response_format" not in self._dialect.omitted
+
+    async def _send(self, request: ChatRequest) -> ChatReply:
+        harmless = replace(
+            request,
+            turns=("Say hello.",),
+            picture=request.picture and BLANK,
+            samples=1,
+            reply_tokens=min(request.reply_tokens, 16),
+        )
+        url, blank = await self._image(request), await self._image(harmless)
+        body, room, trusted = self._body(request, url), self.reasoning_tokens, self._heeds_schemas
+        path = "/completions" if "prompt" in body else "/chat/completions"
+        try:
+            reply, starved, self._answers_as = await self._endpoint.post(
+                path, body, read_completion, self._body(harmless, blank)
+            )
+        except Rejected as refusal:
+            if not self._adapt(refusal, body, room):
+                raise JobError(str(refusal)) from None
+            return await self._send(request)
+        if starved and not room:
+            self.reasoning_tokens = REASONING_TOKENS
+        elif request.schema and trusted and _ignores_schema(reply):
+            self._heeds_schemas = False
+        else:
+            return reply
+        return replace(reply, samples=()) + await self._send(request)
+
+    def _adapt(self, refusal: Rejected, sent: Body, room: int) -> bool:
+        """Whether the next request will differ from the one that was sent."""
+        ours, limits = sent.keys() - self._settings.options.keys(), named_in(refusal, LIMITS)
+        if self._dialect.learn(refusal, ours):
+            return True
+        if "max_tokens" in ours and "max_completion_tokens" in limits:
+            self._dialect.omitted.add("max_tokens")
+        elif limits and not room:
+            self.reasoning_tokens = REASONING_TOKENS
+        elif NO_THINKING in ours:  # It is our one parameter outside the standard.
+            self._dialect.omitted.add(NO_THINKING)
+        else:
+            return False
+        return True
+
+    def _body(self, request: ChatRequest, image: str | None) -> Body:
+        settings, omitted = self._settings, self._dialect.omitted
+        limit = "max_completion_tokens" if "max_tokens" in omitted else "max_tokens"
         body: Body = {
             "model": settings.model,
-            "max_tokens": request.reply_tokens,
+            limit: request.reply_tokens + self.reasoning_tokens,
             "temperature": request.temperature,
         }
-        if settings.format == "plain" and not request.picture:
-            return body | {"prompt": request.turns[-1]} | settings.options
-        body["messages"] = [
-            {"role": "assistant" if index % 2 else "user", "content": turn}
-            for index, turn in enumerate(request.turns)
-        ]
-        if request.picture:
-            url = await asyncio.shield(self._url(request.picture))
-            image = {"type": "image_url", "image_url": {"url": url}}
-            text = [{"type": "text", "text": request.turns[0]}] * (settings.format == "chat")
-            body["messages"][0]["content"] = [image, *text]
+        if settings.format == "plain" and not image:
+            return self._dialect.spoken(body | {"prompt": request.turns[-1]}) | settings.options
+        turns = list(request.turns)
         if request.schema:
             schema = {"name": request.role, "schema": request.schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        if request.logprobs and self._logprobs:
+            if not self._enforces_schemas:
+                turns[0] = f"{DESCRIBED}{json.dumps(request.schema)}\n\n{turns[0]}"
+        body["messages"] = [
+            {"role": "assistant" if index % 2 else "user", "content": turn}
+            for index, turn in enumerate(turns)
+        ]
+        if image:
+            text = [{"type": "text", "text": turns[0]}] * (settings.format == "chat")
+            picture = {"type": "image_url", "image_url": {"url": image}}
+            body["messages"][0]["content"] = [picture, *text]
+        if request.logprobs and omitted.isdisjoint({"logprobs", "top_logprobs"}):
             body |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
         if request.samples > 1:
             body["n"] = request.samples
         if request.seed is not None:
             body["seed"] = request.seed
-        if "qwen" in settings.model.casefold():
-            # Some of this family think aloud first, and then the first token is no answer.
-            body["chat_template_kwargs"] = {"enable_thinking": False}
-        return body | settings.options
+        body[NO_THINKING] = {"enable_thinking": False}
+        return self._dialect.spoken(body) | settings.options
+
+    async def _image(self, request: ChatRequest) -> str | None:
+        return await asyncio.shield(self._url(request.picture)) if request.picture else None
 
     def _data_url(self, picture: Picture) -> str:
-        kind, data = "png", picture.png
-        if max(Image.open(BytesIO(data)).size) > self._settings.image_size:
+        kind, data, stored = "png", picture.png, Image.open(BytesIO(picture.png))
+        if max(stored.size) > self._settings.image_size or stored.has_transparency_data:
             buffer = BytesIO()
             picture.open(self._settings.image_size).save(buffer, "JPEG", quality=92, subsampling=0)
             kind, data = "jpeg", buffer.getvalue()
         return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
-def _read(reply: Any) -> ChatReply:
-    usage = reply.get("usage") or {}
-    return ChatReply(
-        tuple(map(_sample, reply["choices"])),
-        Usage(
-            input_tokens=usage.get("prompt_tokens") or 0,
-            cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
-            output_tokens=usage.get("completion_tokens") or 0,
-        ),
-    )
-
-
-def _sample(choice: Any) -> Sample:
-    message = choice.get("message") or {}
-    if message.get("refusal") or choice.get("finish_reason") == "content_filter":
-        raise PromptError(f"The model refused: {message.get('refusal') or 'content filter'}")
-    tokens = (choice.get("logprobs") or {}).get("content")
-    likeliest = (tokens[0].get("top_logprobs") or ()) if tokens else ()
-    return Sample(
-        message.get("content") or choice.get("text") or "",
-        cut_off=choice.get("finish_reason") == "length",
-        first_token=tuple((str(top["token"]), float(top["logprob"])) for top in likeliest),
-    )
+def _ignores_schema(reply: ChatReply) -> bool:
+    return any(sample.text.strip()[:1] not in ("{", "") for sample in reply.samples)

@@ -3,15 +3,26 @@
 import base64
 from io import BytesIO
 from typing import Any
+from urllib.parse import urljoin
 
+import httpx2
 from PIL import Image
 
 from genpilot.configs.settings import GeneratorSettings
-from genpilot.models.endpoint import Endpoint
-from genpilot.ports import Picture
+from genpilot.models.dialect import Dialect, named_in
+from genpilot.models.endpoint import Body, Endpoint, Rejected
+from genpilot.models.faults import GARBLED, Fault
+from genpilot.models.vetting import picture_of
+from genpilot.ports import HARMLESS, JobError, Picture
 
 MAX_CHARACTERS = 32_000
 CHARACTERS_PER_TOKEN = 4
+# The settings that shape an image, by the names that vLLM-Omni and SGLang give them.
+SETTINGS = {
+    "num_inference_steps": "steps",
+    "guidance_scale": "guidance",
+    "negative_prompt": "negative_prompt",
+}
 
 
 def estimated_spare_tokens(text: str, token_limit: int | None) -> int:
@@ -21,30 +32,48 @@ def estimated_spare_tokens(text: str, token_limit: int | None) -> int:
 
 
 class RemoteImages:
-    seeded = False
-
     def __init__(self, settings: GeneratorSettings) -> None:
-        self._endpoint = Endpoint("generator", settings)
-        self._token_limit = settings.token_limit
-        self._body: dict[str, Any] = {"model": settings.model}
+        self._settings, self._endpoint = settings, Endpoint("generator", settings)
+        self._dialect = Dialect(("seed", "response_format"), settings.omit)
+        shaping = {name: getattr(settings, setting) for name, setting in SETTINGS.items()}
+        self._shaping = {name: value for name, value in shaping.items() if value is not None}
         if settings.width and settings.height:
-            self._body["size"] = f"{settings.width}x{settings.height}"
-        if not settings.model.startswith("gpt-image"):  # These always return base64.
-            self._body["response_format"] = "b64_json"
-        if settings.negative_prompt:
-            self._body["negative_prompt"] = settings.negative_prompt
-        self._body |= settings.options
+            self._shaping["size"] = f"{settings.width}x{settings.height}"
+
+    @property
+    def seeded(self) -> bool:
+        return "seed" not in self._dialect.omitted
 
     async def spare_tokens(self, text: str) -> int:
-        return estimated_spare_tokens(text, self._token_limit)
+        return estimated_spare_tokens(text, self._settings.token_limit)
 
     async def draw(self, text: str, seed: int) -> Picture:
-        body, harmless = (self._body | {"prompt": prompt} for prompt in (text, "a tree"))
-        return await self._endpoint.post("/images/generations", body, _read, harmless)
+        body, harmless = self._body(text, seed), self._body(HARMLESS, seed)
+        try:
+            return await self._endpoint.post("/images/generations", body, self._read, harmless)
+        except Rejected as refusal:
+            if self._dialect.learn(refusal, body.keys() - self._settings.options.keys()):
+                return await self.draw(text, seed)
+            refused = sorted(SETTINGS[name] for name in named_in(refusal, body.keys() & SETTINGS))
+            advice = (f" It does not take generator.{name}: set it to null." for name in refused)
+            raise JobError(f"{refusal}{''.join(advice)}") from None
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 
+    def _body(self, text: str, seed: int) -> Body:
+        optional = self._dialect.spoken({"seed": seed, "response_format": "b64_json"})
+        fixed = {"model": self._settings.model, **self._shaping, **self._settings.options}
+        return optional | fixed | {"prompt": text}
 
-def _read(reply: Any) -> Picture:
-    return Picture.of(Image.open(BytesIO(base64.b64decode(reply["data"][0]["b64_json"]))))
+    def _read(self, reply: Any) -> Picture:
+        image = reply["data"][0]
+        if encoded := image.get("b64_json") or image["url"].partition(";base64,")[2]:
+            return picture_of(Image.open(BytesIO(base64.b64decode(encoded))))
+        try:
+            # Not by the endpoint's client: the key is not for whoever holds the image.
+            url, timeout = urljoin(self._endpoint.url, image["url"]), self._settings.timeout
+            fetched = httpx2.get(url, timeout=timeout, follow_redirects=True).raise_for_status()
+        except httpx2.HTTPError as error:
+            raise Fault(GARBLED, f"its image cannot be fetched: {error}") from None
+        return picture_of(Image.open(BytesIO(fetched.content)))

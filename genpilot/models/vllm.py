@@ -12,12 +12,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from http.client import HTTPConnection, HTTPException
+from itertools import pairwise
 from pathlib import Path
 
 from genpilot.configs.settings import AgentSettings, locate
+from genpilot.models.memory import Berth
 from genpilot.ports import JobError
+from genpilot.redaction import hide, secrets_in
 
 HOST = "127.0.0.1"
 # A server that dies this often within the window is not going to recover.
@@ -33,12 +35,12 @@ def search_path() -> str:
 
 
 class VllmServer:
-    def __init__(self, settings: AgentSettings, gpus: Sequence[int], share: float) -> None:
+    def __init__(self, settings: AgentSettings, berth: Berth) -> None:
         with socket.create_server((HOST, 0)) as probe:
             self._port: int = probe.getsockname()[1]
         self.url = f"http://{HOST}:{self._port}/v1"
         self.key = secrets.token_hex(16)  # Other users of this machine can reach loopback too.
-        self._settings, self._gpus, self._share = settings, gpus, share
+        self._settings, (self._gpus, self._share) = settings, berth
         self._process: subprocess.Popen[bytes] | None = None
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._launches: list[float] = []
@@ -73,19 +75,26 @@ class VllmServer:
     def log(self) -> str:
         """The end of the server's output, to follow an error message."""
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 6_000))
-        tail = self._log.read().decode(errors="replace").replace(self.key, "[key]")
+        words = [word for part in self._settings.server_args for word in part.split("=", 1)]
+        given = secrets_in(dict(pairwise(words)))  # It logs its arguments.
+        tail = hide(self._log.read().decode(errors="replace"), [self.key, *given])
         return f" Its log ends:\n{tail}"
 
     def command(self) -> list[str]:
         settings = self._settings
+        # Left alone, vLLM keeps room for the model's longest context, and its largest videos.
+        image = {"count": 1, "width": settings.image_size, "height": settings.image_size}
         options = {
+            "--max-model-len": "auto",
+            "--limit-mm-per-prompt": json.dumps({"image": image, "video": 0}),
+            "--max-num-seqs": settings.max_requests,
             "--served-model-name": settings.model,
             "--host": HOST,
             "--port": self._port,
             "--dtype": settings.dtype,
             "--revision": settings.revision,
             "--mm-processor-kwargs": settings.processor and json.dumps(settings.processor),
-            "--gpu-memory-utilization": self._gpus and self._share,
+            "--gpu-memory-utilization": self._share,
             "--tensor-parallel-size": len(self._gpus),
         }
         return [

@@ -18,7 +18,7 @@ from genpilot.io.storage import Folder
 from genpilot.models.keys import key_variable
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
-from genpilot.models.preflight import check_hardware
+from genpilot.models.preflight import check_endpoints, check_hardware
 from genpilot.pipeline.launch import OnProgress, execute
 from genpilot.pipeline.options import beam_options, on_dataflow, worker_count
 from genpilot.pipeline.prepare import describe, plan_job, settings_of
@@ -45,7 +45,7 @@ def evaluate(
     """
     run = Folder(output)
     searched, given = settings_of(run), settings_of(run, configs, values)
-    _check_factories(run, given, configs, values)
+    _check_code(run, given, configs, values)
     settings = Settings(
         generator=given.generator,
         agent=given.seat("judge"),
@@ -78,6 +78,7 @@ def evaluate(
         raise UsageError(f"{run.url} has no prompt to evaluate{which}.")
 
     options = beam_options(beam_args, folder.url, settings)
+    check_endpoints(settings.models())
     if (real := open_models is real_models) and not on_dataflow(options):
         check_hardware(settings.models())
     if settings.agent.base_url != given.agent.base_url and not on_dataflow(options):
@@ -98,20 +99,20 @@ def evaluate(
         return read_evaluation(folder)
 
 
-def _check_factories(
+def _check_code(
     run: Folder, given: Settings, configs: Sequence[str | Path], values: Mapping[str, Any] | None
 ) -> None:
     """A folder may come from someone else, so it never chooses code to run."""
-    base = stored_settings(run)
-    for name in ("generator", "judge"):
-        (base[name] or {}).pop("factory", None)
-    named = load_settings(configs, values, base).models()
-    for name, model in given.models().items():
-        if name != "auditor" and model.factory != named[name].factory:
-            raise UsageError(
-                f"{run.url} was made with the {name} {model.factory}, and a folder never chooses "
-                f"code to run. If you trust it, add --set {name}.factory={model.factory}."
-            )
+    for name, key in (("generator", "factory"), ("judge", "factory"), ("generator", "workflow")):
+        base = stored_settings(run)
+        if (base[name] or {}).pop(key, None):
+            own = getattr(given.models().get(name), key, None)
+            if own != getattr(load_settings(configs, values, base).models().get(name), key, None):
+                value = own if key == "factory" else "FILE"
+                raise UsageError(
+                    f"{run.url} was made with a {name}.{key}, and a folder never chooses code to "
+                    f"run. If you trust it, add --set {name}.{key}={value}."
+                )
 
 
 def _same_revisions(run: Folder, searched: Settings, settings: Settings) -> dict[str, str]:

@@ -21,7 +21,7 @@ from genpilot.io.storage import Folder
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
 from genpilot.pipeline.conclude import conclude
-from genpilot.pipeline.options import beam_options, on_dataflow, worker_count
+from genpilot.pipeline.options import beam_options, fitted, on_dataflow, worker_count
 from genpilot.pipeline.prepare import Prepared, prepare
 from genpilot.ports import JobError, UsageError
 from genpilot.search.budget import AUDIT_SHARE
@@ -137,8 +137,11 @@ def execute(
     """Run the graph over the plan's shards. Returns False if the job was left running."""
     if not prepared.plan.shards:
         return True
+    job = prepared.job
+    if on_dataflow(options):
+        options, job = fitted(options, job, prepared.plan.prompts)
     with _reporting(prepared, on_progress), _own_errors():
-        result = _build(beam.Pipeline(options=options), prepared.job, prepared.plan.shards).run()
+        result = _build(beam.Pipeline(options=options), job, prepared.plan.shards).run()
         if on_dataflow(options):
             log.warning("Dataflow job %s has started. It runs on without us.", result.job_id())
             if detach:

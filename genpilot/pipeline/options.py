@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -10,6 +11,7 @@ from genpilot.configs.load import suggest
 from genpilot.configs.settings import Settings
 from genpilot.pipeline import dataflow
 from genpilot.ports import UsageError
+from genpilot.transforms.job import Job
 
 # DirectRunner would download a binary, and its other modes listen on every interface.
 LOCAL_RUNNER = "FnApiRunner"
@@ -59,9 +61,19 @@ def on_dataflow(options: PipelineOptions) -> bool:
     return bool(options.get_all_options()["runner"] == dataflow.RUNNER)
 
 
+def fitted(options: PipelineOptions, job: Job, prompts: int) -> tuple[PipelineOptions, Job]:
+    """For Dataflow: no more workers than prompts, and no worker takes more than its share."""
+    chosen = options.get_all_options(drop_default=True)
+    dataflow.check_memory(chosen, job.settings)
+    workers = min(chosen["num_workers"], prompts)
+    concurrency = min(job.settings.concurrency, -(-prompts // workers))
+    settings = job.settings.model_copy(update={"concurrency": concurrency})
+    return PipelineOptions([], **chosen | {"num_workers": workers}), replace(job, settings=settings)
+
+
 def worker_count(options: PipelineOptions) -> int:
     """How many shards can be worked on at once."""
     chosen = options.get_all_options()
     if on_dataflow(options):
-        return int(chosen["max_num_workers"] * chosen["number_of_worker_harness_threads"])
+        return int(chosen["num_workers"] * chosen["number_of_worker_harness_threads"])
     return max(1, int(chosen["direct_num_workers"]))

@@ -26,7 +26,7 @@ from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.io.tables import TABLES
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
-from genpilot.models.preflight import check_hardware, find_revisions
+from genpilot.models.preflight import check_endpoints, check_hardware, find_revisions
 from genpilot.pipeline.conclude import same_models, taught
 from genpilot.ports import UsageError
 from genpilot.search.parts import check_search
@@ -65,6 +65,7 @@ def prepare(
     A dry run writes nothing and looks for no model.
     """
     check_search(settings)
+    check_endpoints(settings.models())
     source = open_catalog(str(catalog), prompt_column)
     folder = Folder(output)
     _check_folder(folder)

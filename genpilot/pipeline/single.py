@@ -1,8 +1,6 @@
 """Optimize one prompt in this process, without Beam or an output folder."""
 
-import asyncio
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from PIL import Image
@@ -10,9 +8,10 @@ from PIL import Image
 from genpilot.configs.settings import Settings
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
-from genpilot.models.preflight import check_hardware, find_revisions
+from genpilot.pipeline.check import preflight, run_apart
 from genpilot.ports import Picture, UsageError
 from genpilot.records import Result, SearchState, Work
+from genpilot.search.check import check_models
 from genpilot.search.optimize import optimize
 from genpilot.search.parts import check_search
 
@@ -55,22 +54,19 @@ def try_prompt(
     """`on_step` sees the state after the diagnosis, after each round, and at the end."""
     if not prompt.strip():
         raise UsageError("The prompt is empty.")
-    check_search(settings)
-    if open_models is real_models:
-        check_hardware(settings.models())
-        find_revisions(settings.models())
+    if real := open_models is real_models:
+        preflight(settings)
+    else:
+        check_search(settings)
     state, journal = SearchState(prompt=prompt), MemoryJournal(on_step)
 
     async def search() -> None:
         async with open_models(settings) as models:
+            if real:
+                await check_models(models, settings)
             await optimize(state, settings, models, journal)
 
-    # A notebook's own thread has an event loop running already.
-    pool = ThreadPoolExecutor(1)
-    try:
-        pool.submit(asyncio.run, search()).result()
-    finally:
-        pool.shutdown(wait=False)
+    run_apart(search())
     assert state.result
     kept = [image for image in state.result.images if image.kind in ("before", "after")]
     return Trial(

@@ -44,8 +44,7 @@ async def audit(state: SearchState, settings: Settings, models: Models, journal:
     async def scored(candidate: int) -> Score:
         slot = Score(candidate=candidate, round=len(state.leaders), purpose="audit", seed=seed)
         try:
-            if not (picture := await workspace.draw(state.candidates[candidate].text, seed)):
-                return slot.model_copy(update={"missing": "filtered"})
+            picture = await workspace.draw(state.candidates[candidate].text, seed)
             answers = tuple(
                 v.p_yes for v in await judge.answer(workspace, picture, state.questions)
             )

@@ -8,7 +8,7 @@ from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
 from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import Settings
-from genpilot.ports import Filtered, Journal, Models, Picture, PromptError
+from genpilot.ports import Journal, Models, Picture, PromptError
 from genpilot.records import ORIGINAL, Purpose, SearchState, Usage, Work
 from genpilot.search.budget import Budget, Market
 from genpilot.search.playbook.start import starting_playbook
@@ -59,14 +59,10 @@ class Workspace(Generic[State]):
         max_tokens = settings.search.max_tokens if isinstance(state, SearchState) else None
         self.agents = Agents(models.agents, settings, self.meter, max_tokens)
 
-    async def draw(self, text: str, seed: int) -> Picture | None:
-        """None if a safety checker withheld the image."""
+    async def draw(self, text: str, seed: int) -> Picture:
         self.meter.add("draw", Usage(images=1))
-        try:
-            with self.meter.waiting("draw"):
-                picture = await self.generator.draw(text, seed)
-        except Filtered:
-            return None
+        with self.meter.waiting("draw"):
+            picture = await self.generator.draw(text, seed)
         self._unsaved[picture.name] = picture
         return picture
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from genpilot.configs.settings import EVALUATION_SEEDS, Settings
-from genpilot.ports import Filtered, Journal, Models
+from genpilot.ports import Journal, Models, NoImage
 from genpilot.records import OVERALL, EvaluationState, Question, Side, Task, Tile, key_of
 from genpilot.search.context import Workspace, together
 from genpilot.search.judge import Judge
@@ -18,18 +18,20 @@ async def evaluate(
     if state.rates:
         return
     workspace, task = Workspace(state, settings, models, journal), state.task
-    judge = Judge(models.judge)
+    judge, faults = Judge(models.judge), list[NoImage]()
     questions = [
         Question(text=q.text, kind=q.kind or "attribute", span=q.span) for q in task.questions
     ]
 
     async def tile(side: Side, text: str, index: int) -> Tile:
         seed = image_seed(settings.seed, key_of(task.prompt), "evaluation", index)
-        picture = await workspace.draw(text, seed)
-        verdicts = await judge.answer(workspace, picture, questions) if picture else []
-        answers = tuple(verdict.p_yes for verdict in verdicts)
-        name = picture.name if picture else None
-        return Tile(side=side, index=index, seed=seed, image=name, answers=answers)
+        try:
+            picture = await workspace.draw(text, seed)
+        except NoImage as fault:
+            faults.append(fault)
+            return Tile(side=side, index=index, seed=seed, image=None, answers=())
+        answers = tuple(v.p_yes for v in await judge.answer(workspace, picture, questions))
+        return Tile(side=side, index=index, seed=seed, image=picture.name, answers=answers)
 
     texts: dict[Side, str] = {"original": task.prompt, "optimized": task.optimized_prompt}
     if unchanged := task.prompt == task.optimized_prompt:
@@ -44,7 +46,7 @@ async def evaluate(
         if drawn.answers:
             judged[drawn.side].append([p_yes >= 0.5 for p_yes in drawn.answers])
     if len(judged) < 2:
-        raise Filtered("A safety checker withheld every image of the prompt or of its rewrite.")
+        raise type(faults[0])("Every image of the prompt or of its rewrite was withheld or blank.")
     state.rates = {side: rates(task, tiles) for side, tiles in judged.items()}
     await workspace.checkpoint(drawn.image for drawn in state.tiles)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from genpilot.ports import PromptError
+from genpilot.ports import NoImage, PromptError
 from genpilot.records import Purpose, Score
 from genpilot.search.context import Search, together
 
@@ -54,8 +54,11 @@ def _store(search: Search, scores: Sequence[Score]) -> None:
 async def _drawn(search: Search, slot: Score) -> Score:
     if slot.image or slot.missing:
         return slot
-    picture = await search.draw(search.state.candidates[slot.candidate].text, slot.seed)
-    return slot.model_copy(update={"image": picture.name} if picture else {"missing": "filtered"})
+    try:
+        picture = await search.draw(search.state.candidates[slot.candidate].text, slot.seed)
+    except NoImage as fault:
+        return slot.model_copy(update={"missing": fault.kind})
+    return slot.model_copy(update={"image": picture.name})
 
 
 async def _judged(search: Search, slot: Score) -> Score:

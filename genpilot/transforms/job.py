@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from genpilot.configs.settings import Settings
+from genpilot.configs.settings import SEATS, Settings
 from genpilot.io.evaluations import EVALUATION_TABLES
 from genpilot.io.manifest import Manifest
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES, Table
 from genpilot.models.loading import OpenModels, open_models
-from genpilot.records import EvaluationState, SearchState, Work
+from genpilot.records import EvaluationState, SearchState, Seat, Work
 from genpilot.transforms.crews import Crew, EvaluationCrew, SearchCrew
 
 
@@ -27,6 +27,7 @@ class Job:
 
     state_type: ClassVar[type[Work]] = SearchState
     tables: ClassVar[Mapping[str, Table]] = TABLES
+    seats: ClassVar[tuple[Seat, ...]] = SEATS
 
     @property
     def folder(self) -> Folder:
@@ -39,6 +40,7 @@ class Job:
 class EvaluationJob(Job):
     state_type = EvaluationState
     tables = EVALUATION_TABLES
+    seats = ("judge",)
 
     def crew(self) -> Crew:
         return EvaluationCrew(self.settings)

@@ -11,10 +11,13 @@ from typing import ClassVar
 
 from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.manifest import claim
-from genpilot.io.shards import Shard, is_committed
+from genpilot.io.shards import Shard, committed, is_committed
+from genpilot.models.loading import open_models
 from genpilot.ports import JobError, Models, PromptError
 from genpilot.records import Failure, Usage, Work, key_of
+from genpilot.search.check import check_models
 from genpilot.search.context import together
+from genpilot.transforms.breaker import Breaker
 from genpilot.transforms.crews import Step
 from genpilot.transforms.job import Job
 
@@ -66,7 +69,7 @@ class Runtime:
         # does not tie the folder to it.
         self._claim = cache(partial(claim, self._folder, job.manifest))
         with storage_faults(job):
-            self._crew = job.crew()
+            self._crew, self._breaker = job.crew(), Breaker(armed=not committed(self._folder))
         self._slots = asyncio.Semaphore(job.settings.concurrency)
         self._stack = AsyncExitStack()
         self._opening: asyncio.Task[Models] | None = None
@@ -76,7 +79,7 @@ class Runtime:
         self._thread.start()
 
     def submit(self, shard: Shard) -> tuple[Future[None], Future[Outcome]]:
-        """Returns one future for when the shard's last prompt has started, and one for its end."""
+        """Returns one future for when there is room for the next shard, and one for its end."""
         started: Future[None] = Future()
         return started, asyncio.run_coroutine_threadsafe(self._run(shard, started), self._loop)
 
@@ -101,12 +104,14 @@ class Runtime:
         fresh = [key for key in prompts if key not in finished]
 
         async def finish(key: str) -> None:
+            self._breaker.started(key)
             state = stored.get(key) or await asyncio.to_thread(self._crew.begin, prompts[key])
             try:
                 await step(state, await self._models(), journals[key])
             except PromptError as error:
                 state.failure = Failure(kind=error.kind, message=str(error))
             finished[key] = await asyncio.to_thread(journals[key].finish, state)
+            self._breaker.ended(key, state.failure)
 
         async def amend(state: Work, more: Step) -> None:
             if not await asyncio.to_thread(journals[state.key].is_amended):
@@ -117,7 +122,9 @@ class Runtime:
             for key in fresh:
                 await self._slots.acquire()
                 group.create_task(finish(key)).add_done_callback(lambda _: self._slots.release())
-            started.set_result(None)
+            # A worker that took a shard before it had room would keep it from an idle one.
+            async with self._slots:
+                started.set_result(None)
         followed = self._crew.follow_up([finished[key] for key in prompts])
         await together(amend(*pair) for pair in followed)
         done = [finished[key] for key in fresh]
@@ -139,12 +146,16 @@ class Runtime:
         return under_way, finished
 
     async def _models(self) -> Models:
-        if not self._opening:
-            settings = self._job.settings.pinned(self._job.manifest.revisions)
-            self._opening = asyncio.create_task(
-                self._stack.enter_async_context(self._job.open_models(settings))
-            )
+        self._opening = self._opening or asyncio.create_task(self._open())
         return await asyncio.shield(self._opening)
+
+    async def _open(self) -> Models:
+        job = self._job
+        settings = job.settings.pinned(job.manifest.revisions)
+        models = await self._stack.enter_async_context(job.open_models(settings))
+        if job.open_models is open_models:
+            await check_models(models, settings, job.seats)
+        return models
 
     def _close(self) -> None:
         async def close() -> None:

@@ -63,7 +63,7 @@ def write_results(shard: Shard, job: Job) -> str:
 
 
 class _Optimize(beam.DoFn):
-    """Takes the next shard as soon as the last one's prompts have all started."""
+    """Takes the next shard once the last one's prompts have all started, and there is room."""
 
     def __init__(self, job: Job) -> None:
         self._job = job

@@ -1,3 +1,4 @@
+import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -38,3 +39,17 @@ def test_only_stale_staged_files_are_cleared(tmp_path):
     os.utime(stale, (0, 0))
     Folder(tmp_path).clear_staging()
     assert (stale.exists(), fresh.exists()) == (False, True)
+
+
+def test_a_disk_without_hard_links_still_lets_exactly_one_writer_create_a_file(
+    tmp_path, monkeypatch
+):
+    def link(*arguments):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", link)
+    folder = Folder(tmp_path)
+    with ThreadPoolExecutor(8) as pool:
+        for name in map(str, range(30)):
+            won = list(pool.map(folder.create, [name] * 8, [bytes([n]) for n in range(8)]))
+            assert (sum(won), folder.read(name)) == (1, bytes([won.index(True)]))

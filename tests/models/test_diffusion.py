@@ -7,12 +7,14 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model_state_dict
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 from benchmarks.shapes.checker import inventory, read_figures
 from benchmarks.shapes.world import random_scene, render
-from genpilot import load_settings
+from genpilot import UsageError, load_settings
 from genpilot.models.diffusion import Diffusion
-from genpilot.ports import Filtered, JobError, PromptError
+from genpilot.models.preflight import find_revisions
+from genpilot.ports import Blank, Filtered, JobError, PromptError
 from tests.models.tiny_pipelines import BUILDERS, stable_diffusion
 
 SMALL = {"device": "cpu", "width": 32, "height": 32}
@@ -35,8 +37,9 @@ def draw(model, *requests):
 @pytest.mark.parametrize(
     ("preset", "steps", "guidance", "side", "tokens", "framing"),
     [
-        ("z-image-turbo", 9, 0, 1024, 512, 3),
+        ("z-image-turbo", 8, 0, 1024, 512, 3),
         ("flux-schnell", 4, 0, 1024, 256, 1),
+        ("flux-dev", 28, 3.5, 1024, 512, 1),
         ("sd14", 50, 7.5, 512, 77, 2),
         ("sd21", 50, 7.5, 768, 77, 2),
         ("sd3", 28, 7.0, 1024, 256, 1),
@@ -121,3 +124,58 @@ def test_a_setting_that_the_pipeline_cannot_take_stops_the_job():
 def test_a_text_that_breaks_the_pipeline_fails_alone():
     with pytest.raises(PromptError, match="could not draw this text"):
         draw(generator("demo"), ("\ud800", 1))
+
+
+def test_nan_is_a_blank_image():
+    model = generator("demo")
+    next(model.pipelines[0].unet.parameters()).data.fill_(torch.nan)
+    with pytest.raises(Blank):
+        draw(model, ("a red circle", 1))
+
+
+def small(preset, folder, offload=False, **values):
+    named = {
+        f"generator.{k}": v
+        for k, v in (SMALL | {"model": str(folder), "steps": 2} | values).items()
+    }
+    return Diffusion(load_settings([preset], named).generator, (), offload)
+
+
+@pytest.mark.parametrize("preset", ["z-image-turbo", "flux-dev"])
+def test_offloading_and_a_failed_compilation_leave_the_image_as_it_is(tmp_path, preset, caplog):
+    def broken(graph, inputs):
+        raise RuntimeError("Python.h: No such file")
+
+    torch.manual_seed(0)
+    BUILDERS[preset]().save_pretrained(tmp_path)
+    models = [small(preset, tmp_path, offload) for offload in (False, True, "layers", False)]
+    models[-1].pipelines[0].transformer.compile_repeated_blocks(backend=broken)
+    with torch.compiler.set_stance("default"):
+        plain, *others = (draw(model, ("a kite", 1))[0] for model in models)
+    assert all((plain == other).all() for other in others)
+    assert "could not be compiled" in caplog.text
+
+
+@pytest.mark.parametrize(("preset", "part"), [("flux-dev", "transformer"), ("sd21", "unet")])
+def test_a_single_file_replaces_the_denoiser_of_its_base(tmp_path, preset, part):
+    torch.manual_seed(0)
+    base, file = tmp_path / "base", tmp_path / "mine.safetensors"
+    BUILDERS[preset]().save_pretrained(base)
+    (stock,) = draw(small(preset, base), ("a kite", 1))
+    stored = base / part / "diffusion_pytorch_model.safetensors"
+    save_file({name: -value for name, value in load_file(stored).items()}, file)
+    (single,) = draw(small(preset, file, base=str(base)), ("a kite", 1))
+    stored.write_bytes(file.read_bytes())
+    assert (single == draw(small(preset, base), ("a kite", 1))[0]).all()
+    assert (single != stock).any()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "no such file"), (b"<html>", "no checkpoint")]
+)
+def test_a_single_file_that_is_none_is_refused(tmp_path, content, cause):
+    if content:
+        (tmp_path / "a.safetensors").write_bytes(content)
+    chosen = load_settings(values={"generator.model": str(tmp_path / "a.safetensors")})
+    with pytest.raises(UsageError, match=cause):
+        find_revisions({"generator": chosen.generator})

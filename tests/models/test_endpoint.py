@@ -1,42 +1,15 @@
-import asyncio
 import base64
 import socket
-from contextlib import aclosing
 from io import BytesIO
 
 import pytest
 from PIL import Image
 
-from benchmarks.scripted import paint, painted
-from genpilot import load_settings
 from genpilot.agents import roles
 from genpilot.configs.settings import AgentSettings
 from genpilot.models.keys import api_key
-from genpilot.models.remote_chat import RemoteChat
-from genpilot.models.remote_images import RemoteImages
 from genpilot.ports import ChatRequest, Filtered, JobError, Malformed, Picture, PromptError, TooLong
-
-QUESTION = ChatRequest("answer", ("Is it? Answer yes or no.",), 1, paint("a", 1), logprobs=True)
-
-
-def ask(url, *requests, **values):
-    async def complete():
-        settings = AgentSettings(**{"model": "m", "base_url": url, "retries": 2} | values)
-        async with aclosing(RemoteChat("agent", settings)) as chat:
-            return [await chat.complete(request) for request in requests]
-
-    return asyncio.run(complete())
-
-
-def watched(server, *replies):
-    """The bodies that the server gets. It gives these replies first."""
-    bodies, waiting = [], iter(replies)
-    server.interfere = lambda body: bodies.append(body) or next(waiting, None)
-    return bodies
-
-
-def error(status, message="no", **fields):
-    return status, {"error": {"message": message, **fields}}
+from tests.models.support import QUESTION, ask, error, watched
 
 
 def test_the_image_leads_and_log_probabilities_and_usage_come_back(server):
@@ -50,7 +23,7 @@ def test_the_image_leads_and_log_probabilities_and_usage_come_back(server):
 def test_a_schema_and_several_samples_are_asked_for(server):
     bodies, schema = watched(server), roles.Wording.model_json_schema()
     request = ChatRequest("refine", ("x", "y", 'Text: "a"'), 9, None, schema, 0.9, 3, seed=5)
-    (reply,) = ask(server.url, request, model="Qwen/Some")
+    (reply,) = ask(server.url, request)
     assert [message["role"] for message in bodies[0]["messages"]] == ["user", "assistant", "user"]
     assert bodies[0]["response_format"]["json_schema"]["schema"] == schema
     assert bodies[0]["chat_template_kwargs"] == {"enable_thinking": False}
@@ -82,9 +55,9 @@ def test_passing_trouble_is_retried(server, trouble):
 
 
 def test_a_server_that_refuses_log_probabilities_is_asked_without(server):
-    bodies = watched(server, error(400, "logprobs are not supported"))
+    bodies = watched(server, *[error(400, "logprobs are not supported")] * 2)
     replies = ask(server.url, QUESTION, QUESTION)
-    assert ["logprobs" in body for body in bodies] == [True, False, False]
+    assert ["logprobs" in body for body in bodies] == [True, True, False, False]
     assert (replies[0].samples[0].text, replies[0].samples[0].first_token) == ("Yes", ())
 
 
@@ -140,13 +113,6 @@ def test_a_dead_server_stops_the_job():
             ask(f"http://127.0.0.1:{unheard.getsockname()[1]}/v1", QUESTION, retries=0)
 
 
-def test_openais_key_goes_to_openai_alone(server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-openai")
-    ask(server.url, QUESTION)
-    assert server.keys == {"none"}
-    assert api_key("generator", load_settings(["openai"]).generator) == "sk-openai"
-
-
 def test_a_key_is_read_from_secret_manager(monkeypatch):
     from google.cloud import secretmanager
 
@@ -157,18 +123,3 @@ def test_a_key_is_read_from_secret_manager(monkeypatch):
     monkeypatch.setattr(secretmanager, "SecretManagerServiceClient", Client)
     name = "projects/p/secrets/s/versions/latest"
     assert api_key("agent", AgentSettings(model="m", api_key_secret=name)) == name
-
-
-def test_the_images_endpoint(server):
-    bodies = watched(server, None, error(400, code="moderation_blocked"))
-    settings = load_settings(["openai"], {"generator.base_url": server.url}).generator
-
-    async def draw():
-        async with aclosing(RemoteImages(settings)) as generator:
-            assert [await generator.spare_tokens("x" * n) for n in (32_000, 32_001)] == [0, -1]
-            assert painted(await generator.draw("a kite", 7))[0] == "a kite"
-            with pytest.raises(Filtered):
-                await generator.draw("a kite", 8)
-
-    asyncio.run(draw())
-    assert bodies[0] == {"model": "gpt-image-2", "size": "1024x1024", "prompt": "a kite"}

@@ -13,21 +13,24 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.scripted import Script
 from benchmarks.shapes.world import Figure, render
 from genpilot import load_settings
 from genpilot.agents import roles
 from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
 from genpilot.configs.settings import SEATS
+from genpilot.models.memory import Berth
 from genpilot.models.remote_chat import RemoteChat
 from genpilot.models.vllm import VllmServer
-from genpilot.ports import ChatRequest, JobError, Picture, TooLong
+from genpilot.ports import ChatRequest, JobError, Models, Picture, TooLong
+from genpilot.search.check import check_models
 from tests.models.test_vllm_server import wait_until_closed
 from tests.support import ROOT
 
 RECORDING = Path(__file__).with_name("vllm_replies.json")
 PICTURE = Picture.of(render((Figure("red", "circle", 32, 32, 20),)))
-ARGUMENTS = "--max-model-len 2048 --max-num-seqs 8 --enforce-eager --block-size 32"
+ARGUMENTS = "--enforce-eager --block-size 32"
 SMALL = {
     "agent.model": "HuggingFaceTB/SmolVLM-256M-Instruct",
     "agent.dtype": "bfloat16",
@@ -35,6 +38,7 @@ SMALL = {
     "agent.server_command": [str(ROOT / "scripts/vllm_cpu.sh")],
     "agent.server_args": ARGUMENTS.split(),
     "agent.retries": 0,
+    "agent.max_requests": 8,
     "roles.question": {"reply_tokens": 300, "max_items": 3},
     "roles.rewrite.reply_tokens": 60,
     "roles.integrate.reply_tokens": 100,
@@ -84,7 +88,7 @@ async def contract(chat, stranger):
     assert cut.cut_off
 
     with pytest.raises(TooLong):
-        await chat.complete(ChatRequest("caption", ("word " * 3_000,), 5))
+        await chat.complete(ChatRequest("caption", ("word " * 9_000,), 5))
     with pytest.raises(JobError, match=r"Check agent\.model"):
         await stranger.complete(ChatRequest("caption", ("Hello",), 5))
 
@@ -115,11 +119,13 @@ def test_a_real_server_is_started_keeps_the_contract_and_is_restarted():
         replies.append([response.status_code, json.loads(await response.aread())])
 
     async def use():
-        async with aclosing(VllmServer(settings, (), 0.9)) as server:
+        async with aclosing(VllmServer(settings, Berth())) as server:
             await hold_to_contract({}, server, record)
             os.killpg(server._process.pid, signal.SIGKILL)
             async with aclosing(RemoteChat("agent", settings, server)) as chat:
-                assert (await chat.complete(ChatRequest("caption", ("Hello",), 2))).samples
+                models = Models(Script(), dict.fromkeys(SEATS, chat))
+                health = await check_models(models, load_settings(values=SMALL))
+                assert all(health["agent"].supports.values())
             assert await server.ready() == 2
         return server.url
 

@@ -13,7 +13,8 @@ import pytest
 
 from genpilot import load_settings
 from genpilot.configs.settings import AgentSettings
-from genpilot.models.loading import Placement, place
+from genpilot.models.loading import open_named
+from genpilot.models.memory import Berth
 from genpilot.models.remote_chat import RemoteChat
 from genpilot.models.vllm import MAX_LAUNCHES, VllmServer
 from genpilot.ports import ChatRequest, JobError
@@ -43,7 +44,7 @@ def wait_until_closed(url):
 def test_a_server_that_dies_is_started_again_but_not_for_ever():
     async def use():
         async with (
-            aclosing(VllmServer(STAND_IN, (), 0.9)) as server,
+            aclosing(VllmServer(STAND_IN, Berth())) as server,
             aclosing(RemoteChat("agent", STAND_IN, server)) as chat,
         ):
             for launch in range(1, MAX_LAUNCHES + 1):
@@ -61,7 +62,7 @@ def test_a_server_that_cannot_start_shows_its_log():
 
     async def start():
         async with aclosing(
-            VllmServer(AgentSettings(model="m", server_command=command), (), 1)
+            VllmServer(AgentSettings(model="m", server_command=command), Berth())
         ) as server:
             await server.ready()
 
@@ -71,7 +72,7 @@ def test_a_server_that_cannot_start_shows_its_log():
 
 def test_the_server_ends_when_it_is_closed():
     async def use():
-        async with aclosing(VllmServer(STAND_IN, (), 0.9)) as server:
+        async with aclosing(VllmServer(STAND_IN, Berth())) as server:
             await server.ready()
         return server.url
 
@@ -82,8 +83,8 @@ def test_the_server_ends_when_its_worker_is_killed():
     program = f"""
 import asyncio, time
 from genpilot.configs.settings import AgentSettings
-from genpilot.models.vllm import VllmServer
-server = VllmServer(AgentSettings.model_validate_json({STAND_IN.model_dump_json()!r}), (), 0.9)
+from genpilot.models.vllm import Berth, VllmServer
+server = VllmServer(AgentSettings.model_validate_json({STAND_IN.model_dump_json()!r}), Berth())
 asyncio.run(server.ready())
 print(server.url, flush=True)
 time.sleep(600)
@@ -98,25 +99,33 @@ time.sleep(600)
 
 def test_the_server_gets_its_gpu_its_share_and_loopback(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
-    server = VllmServer(load_settings().agent, (1,), 0.45)
+    server = VllmServer(load_settings().agent, Berth((1,), 0.45))
     command, environment = " ".join(server.command()), server.environment()
     asyncio.run(server.aclose())
     assert command.startswith("vllm serve Qwen/Qwen3-VL-8B-Instruct")
     assert "--host 127.0.0.1" in command
     assert "--gpu-memory-utilization 0.45" in command
+    assert "--max-model-len auto" in command
+    assert '{"image": {"count": 1, "width": 768, "height": 768}, "video": 0}' in command
     assert server.key not in command
     assert (environment["CUDA_VISIBLE_DEVICES"], environment["VLLM_NO_USAGE_STATS"]) == ("6", "1")
 
 
 @pytest.mark.parametrize(
-    ("values", "gpus", "placement"),
+    ("change", "flags"),
     [
-        ({}, 1, Placement((0,), (0,), 0.45)),
-        ({}, 4, Placement((0, 1, 2), (3,), 0.9)),
-        ({"judge.model": "other"}, 2, Placement((0,), (1,), 0.45)),
-        ({"agent.base_url": "http://host/v1"}, 2, Placement((0, 1), (), 0.9)),
-        ({"generator.base_url": "http://host/v1"}, 1, Placement((), (0,), 0.9)),
+        ({"judge.revision": "old"}, "--revision old"),
+        ({"judge.dtype": "float16"}, "--dtype float16"),
+        ({"judge.logprobs": False}, None),
     ],
 )
-def test_gpus_are_shared_out(values, gpus, placement):
-    assert place(load_settings(values=values), gpus) == placement
+def test_a_judge_that_is_loaded_in_another_way_gets_a_server_of_its_own(change, flags):
+    chosen = load_settings(values={"agent": STAND_IN.model_dump()} | change)
+
+    async def servers():
+        async with open_named(chosen, ["agent", "judge"]) as opened:
+            return [opened[seat]._endpoint._server for seat in ("agent", "judge")]
+
+    agent, judge = asyncio.run(servers())
+    assert flags in " ".join(judge.command()) if flags else judge is agent
+    assert not flags or flags not in " ".join(agent.command())

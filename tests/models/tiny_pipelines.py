@@ -171,6 +171,7 @@ def sana():
 
 
 BUILDERS = {
+    "flux-dev": flux,
     "z-image-turbo": z_image,
     "flux-schnell": flux,
     "sd14": lambda: stable_diffusion("epsilon"),

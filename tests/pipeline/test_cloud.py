@@ -1,6 +1,10 @@
+import asyncio
 import os
 import socket
 import subprocess
+import sys
+import threading
+from importlib.metadata import version
 
 import fsspec
 import gcsfs
@@ -11,8 +15,11 @@ from gcp_storage_emulator.server import create_server
 import genpilot
 from benchmarks.scripted import Script
 from genpilot import JobError, UsageError
+from genpilot.io.shards import read_shard
 from genpilot.io.storage import Folder
-from genpilot.pipeline.options import beam_options
+from genpilot.pipeline import dataflow
+from genpilot.pipeline.options import beam_options, fitted, worker_count
+from genpilot.transforms.runtime import Runtime
 from tests.support import ROOT, assert_consistent, catalog, prompts, settings
 
 DATAFLOW = [
@@ -22,6 +29,12 @@ DATAFLOW = [
     "--temp_location=gs://bucket/tmp",
     "--sdk_container_image=image:1",
 ]
+
+
+@pytest.fixture(autouse=True)
+def an_image_like_this_machine(monkeypatch):
+    monkeypatch.setenv("IMAGE_PYTHON", "{}.{}".format(*sys.version_info))
+    monkeypatch.setenv("IMAGE_BEAM", version("apache-beam"))
 
 
 @pytest.fixture
@@ -134,3 +147,56 @@ def test_the_machine_follows_the_accelerator_and_workers_are_capped():
 def test_the_local_runner_stays_in_this_process():
     options = beam_options([], "out", settings()).get_all_options()
     assert (options["runner"], options["direct_running_mode"]) == ("FnApiRunner", "in_memory")
+
+
+@pytest.mark.parametrize("variable", dataflow.IMAGE)
+def test_a_launcher_unlike_the_image_is_refused(monkeypatch, variable):
+    assert (
+        f"{variable[6:]}_VERSION={dataflow.IMAGE[variable]}\n" in (ROOT / "Dockerfile").read_text()
+    )
+    monkeypatch.setenv(variable, "1.2")
+    with pytest.raises(UsageError, match=r"workers' image.* 1\.2"):
+        beam_options(DATAFLOW, "gs://bucket/out", settings())
+
+
+def test_no_worker_is_started_for_models_that_do_not_fit_it_or_with_a_key_in_the_job():
+    one = [*DATAFLOW, accelerator("nvidia-l4", 1)]
+    with pytest.raises(UsageError, match="--config qwen3-vl-8b-fp8"):
+        beam_options(one, "gs://bucket/out", genpilot.load_settings())
+    beam_options(one, "gs://bucket/out", genpilot.load_settings(["qwen3-vl-8b-fp8"]))
+    with pytest.raises(UsageError, match="hold a key"):
+        beam_options(DATAFLOW, "gs://bucket/out", settings(agent__options={"api_key": "a secret"}))
+
+
+def test_in_a_small_job_no_worker_takes_more_than_its_share(tmp_path):
+    released = threading.Event()
+
+    class Slow(Script):
+        async def draw(self, text, seed):
+            while not released.is_set():  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+            return await super().draw(text, seed)
+
+    chosen = settings(
+        agent__base_url="http://127.0.0.1/v1", generator__base_url="http://127.0.0.1/v1"
+    )
+    options = beam_options(DATAFLOW, "gs://bucket/out", chosen)
+    prepared = genpilot.prepare(
+        catalog(tmp_path, prompts(16)),
+        tmp_path / "out",
+        chosen,
+        workers=worker_count(options),
+        open_models=Slow().open,
+    )
+    assert len(prepared.plan.shards) == 8
+    assert fitted(options, prepared.job, 3)[0].get_all_options()["num_workers"] == 3
+    runtime = Runtime.acquire(job := fitted(options, prepared.job, 16)[1])
+    try:
+        runtime.submit(read_shard(job.folder, prepared.plan.shards[0]))[0].result(60)
+        room, ended = runtime.submit(read_shard(job.folder, prepared.plan.shards[1]))
+        with pytest.raises(TimeoutError):
+            room.result(0.5)
+        released.set()
+        assert (ended.result(60).prompts, room.done()) == (2, True)
+    finally:
+        runtime.release()

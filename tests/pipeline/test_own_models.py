@@ -64,7 +64,9 @@ def test_they_run_on_beams_workers_and_evaluate_only_when_named_again(tmp_path, 
     results = {row["prompt"]: row for row in rows(tmp_path / "out", "results")}
     assert FIX in results[FAULTY]["optimized_prompt"]
     assert results[GOOD]["answered_by"] == "mixed"
-    assert {r.turns[0] for r in requests_of(script, "answer")} == {"Fine? Answer yes or no."}
+    assert {r.turns[0] for r in requests_of(script, "answer") if "circle" not in r.turns[0]} == {
+        "Fine? Answer yes or no."
+    }
     assert "judged by mine:judge" in (tmp_path / "out/report.html").read_text()
 
     refused = cli("evaluate", "out", **here)
@@ -73,7 +75,9 @@ def test_they_run_on_beams_workers_and_evaluate_only_when_named_again(tmp_path, 
         True,
     )
     assert cli("evaluate", "out", *OWN, **here).returncode == 0
-    assert {r.turns[0] for r in requests_of(script, "answer")} == {"Fine? Answer yes or no."}
+    assert {r.turns[0] for r in requests_of(script, "answer") if "circle" not in r.turns[0]} == {
+        "Fine? Answer yes or no."
+    }
 
 
 def test_a_factory_that_cannot_be_imported_is_named_before_any_work(tmp_path, server):

@@ -1,4 +1,4 @@
-# Any OpenAI-style images endpoint. It takes no seed, so rewrites get the unpaired test.
+# Any OpenAI-style images endpoint. OpenAI's own takes no seed, steps or guidance.
 generator:
   model: gpt-image-2
   base_url: https://api.openai.com/v1

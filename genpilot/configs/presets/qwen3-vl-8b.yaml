@@ -1,4 +1,3 @@
 # The default agent. The worker serves it with vLLM unless agent.base_url is set.
 agent:
   model: Qwen/Qwen3-VL-8B-Instruct
-  server_args: [--max-model-len, "16384"]

@@ -1,4 +1,3 @@
-# The official repository is withdrawn: add --set generator.model=FOLDER_OR_MIRROR.
 generator:
   model: stabilityai/stable-diffusion-2-1
   steps: 50
@@ -6,3 +5,4 @@ generator:
   width: 768
   height: 768
   token_limit: 77
+  hint: The official repository is withdrawn, so add --set generator.model=FOLDER_OR_MIRROR.

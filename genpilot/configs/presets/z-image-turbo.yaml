@@ -3,7 +3,7 @@ generator:
   model: Tongyi-MAI/Z-Image-Turbo
   device: cuda
   dtype: bfloat16
-  steps: 9
+  steps: 8
   guidance: 0
   width: 1024
   height: 1024

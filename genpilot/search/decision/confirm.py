@@ -15,7 +15,7 @@ from statistics import fmean, variance
 from scipy import stats
 
 from genpilot.configs.settings import SearchSettings
-from genpilot.ports import Untested
+from genpilot.ports import WITHHELD, Untested
 from genpilot.records import ORIGINAL, Confirmation, Score
 from genpilot.search.context import Search
 from genpilot.search.decision.losses import losses
@@ -80,7 +80,7 @@ async def confirm(search: Search, winner: int) -> Confirmation:
         outcome = compare(met(before), met(after), search.generator.seeded, options)
         if not outcome:
             continue
-        withheld = [sum(s.missing == "filtered" for s in side) for side in (before, after)]
+        withheld = [sum(s.missing in WITHHELD for s in side) for side in (before, after)]
         old, new = (search.failing(candidate, "confirmation") for candidate in (ORIGINAL, winner))
         slight = outcome.gain < CLEAR_GAIN and set(old) <= set(new)
         # A rewrite that trips the safety checker more often is no better for its user.

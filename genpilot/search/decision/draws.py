@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from genpilot.ports import PromptError
+from genpilot.ports import WITHHELD, PromptError
 from genpilot.search.context import Search, together
 from genpilot.search.decision.field import Choice, Field
 from genpilot.search.proposal.entry import admit
@@ -47,7 +47,7 @@ async def draw_each(search: Search, choices: Sequence[Choice]) -> list[Choice]:
             entered = [choice] if isinstance(choice, int) else await admit(search, [choice])
             if entered:
                 await score(search, entered, len(state.drawn(entered[0])) + 1)
-                return state.drawn(entered[0])[-1].missing in (None, "filtered")
+                return state.drawn(entered[0])[-1].missing in (None, *WITHHELD)
         return False
 
     served = await together(map(draw, choices))

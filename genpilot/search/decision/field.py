@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from genpilot.ports import WITHHELD
 from genpilot.records import ORIGINAL, Edit
 from genpilot.search.context import Search
 from genpilot.search.decision.belief import Belief
@@ -49,8 +50,8 @@ class Field:
         state = self._search.state
         if candidate == ORIGINAL:
             return None
-        if self._share(candidate, "filtered") > self._share(ORIGINAL, "filtered"):
-            return "it trips the safety checker more often"
+        if self._share(candidate, *WITHHELD) > self._share(ORIGINAL, *WITHHELD):
+            return "it trips the safety checker, or comes out blank, more often"
         if self._share(candidate, None) < 0.5 and state.drawn(candidate):
             return "its images could not be scored"
         for question, fall in self.losses(candidate).items():
@@ -61,9 +62,9 @@ class Field:
     def losses(self, candidate: int) -> dict[int, float]:
         return losses(self._search, candidate)
 
-    def _share(self, candidate: int, missing: str | None) -> float:
+    def _share(self, candidate: int, *missing: str | None) -> float:
         own = [score.missing for score in self._search.state.drawn(candidate)]
-        return own.count(missing) / max(len(own), 1)
+        return sum(map(own.count, missing)) / max(len(own), 1)
 
     def merit(self, text: Text) -> float:
         outlook, changed = self.belief.outlook(text), any(text.values())

@@ -1,6 +1,6 @@
 """How a search by evidence ends."""
 
-from genpilot.ports import OverBudget, Untested
+from genpilot.ports import WITHHELD, OverBudget, Untested
 from genpilot.records import ORIGINAL, StopReason
 from genpilot.search.context import Search
 from genpilot.search.decision import reasons
@@ -36,7 +36,7 @@ def weigh(search: Search, reason: StopReason) -> Ruling:
 def _check_tested(search: Search, field: Field) -> None:
     """Nothing is known if faults kept all rewrites, or a promising one, from being weighed."""
     state = search.state
-    faults = [s for s in state.scores if s.missing not in (None, "filtered", OverBudget.kind)]
+    faults = [s for s in state.scores if s.missing not in (None, *WITHHELD, OverBudget.kind)]
     struck = {fault.candidate for fault in faults} - {ORIGINAL}
     scored = [c for c in struck if state.judged(c)]
     none_scored = not any(state.judged(c.id) for c in state.candidates[1:])

@@ -7,18 +7,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from genpilot.agents import roles
-from genpilot.ports import Filtered, PromptError
+from genpilot.ports import Blank, Filtered, PromptError
 from genpilot.records import ORIGINAL, Error, Finding, Question
 from genpilot.search.context import Search, together
 from genpilot.search.scoring import score
 
 
 async def score_original(search: Search) -> None:
-    """Score its first images, and more if a safety checker withheld them all."""
+    """Score its first images, and more if they are all withheld or blank."""
     for images in (search.options.diagnosis_images, search.options.seeds):
         await score(search, [ORIGINAL], images)
         if search.state.judged(ORIGINAL):
             return
+    if all(image.missing == Blank.kind for image in search.state.scores):
+        raise Blank("Every image of the original prompt is blank, which may be a filter's answer.")
     raise Filtered("A safety checker withheld every image of the original prompt.")
 
 

@@ -1,0 +1,72 @@
+"""A generator behind a ComfyUI server."""
+
+import asyncio
+import json
+from functools import partial
+from io import BytesIO
+from typing import Any
+from urllib.parse import urlencode
+
+from PIL import Image
+
+from genpilot.configs.settings import GeneratorSettings
+from genpilot.models.endpoint import Endpoint, Rejected, Send, parsed
+from genpilot.models.faults import Fault
+from genpilot.models.remote_images import estimated_spare_tokens
+from genpilot.models.vetting import picture_of
+from genpilot.models.workflow import Workflow
+from genpilot.ports import HARMLESS, JobError, Picture
+
+POLL_SECONDS, POLLS_FOR_QUEUE = 0.2, 10
+
+
+class Comfy:
+    seeded = True
+
+    def __init__(self, settings: GeneratorSettings) -> None:
+        self._endpoint, self._token_limit = Endpoint("generator", settings), settings.token_limit
+        self._workflow = Workflow(settings.workflow or {})
+
+    async def spare_tokens(self, text: str) -> int:
+        return estimated_spare_tokens(text, self._token_limit)
+
+    async def draw(self, text: str, seed: int) -> Picture:
+        own, harmless = (partial(self._run, prompt, seed) for prompt in (text, HARMLESS))
+        try:
+            return await self._endpoint.insist(own, harmless)
+        except Rejected as refusal:
+            raise JobError(str(refusal)) from None
+
+    async def aclose(self) -> None:
+        await self._endpoint.aclose()
+
+    async def _run(self, text: str, seed: int, send: Send) -> Picture:
+        body = {"prompt": self._workflow.filled(text, seed)}
+        ticket = await send("/prompt", body, partial(parsed, lambda reply: reply["prompt_id"]))
+        record = await _finished(ticket, send)
+        if not (images := record["outputs"].get(self._workflow.output, {}).get("images")):
+            # The last message says how it ended. It also repeats the failed node's inputs.
+            event, details = record["status"]["messages"][-1]
+            said = (details.get(name) for name in ("node_type", "exception_message"))
+            raise Fault(500, ": ".join(filter(None, [f"no image, after {event}", *said])))
+        return await send(f"/view?{urlencode(images[0])}", None, _read_image)
+
+
+async def _finished(ticket: str, send: Send) -> Any:
+    polls, lost = 0, False
+    while not (record := (await send(f"/history/{ticket}", None, json.loads)).get(ticket)):
+        if lost:  # Only now, since a job may end between the reading of the two.
+            raise Fault(503, "it has lost a job, perhaps in a restart")
+        await asyncio.sleep(POLL_SECONDS)
+        if (polls := polls + 1) % POLLS_FOR_QUEUE == 0:
+            lost = ticket not in await send("/queue", None, _tickets)
+    return record
+
+
+def _tickets(reply: bytes) -> list[str]:
+    queue = json.loads(reply)
+    return [job[1] for job in queue["queue_running"] + queue["queue_pending"]]
+
+
+def _read_image(reply: bytes) -> Picture:
+    return picture_of(Image.open(BytesIO(reply)))
