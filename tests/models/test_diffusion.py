@@ -2,6 +2,7 @@ import asyncio
 from contextlib import aclosing
 from random import Random
 
+import accelerate
 import numpy as np
 import pytest
 import torch
@@ -142,10 +143,15 @@ def small(preset, folder, offload=False, **values):
 
 
 @pytest.mark.parametrize("preset", ["z-image-turbo", "flux-dev"])
-def test_offloading_and_a_failed_compilation_leave_the_image_as_it_is(tmp_path, preset, caplog):
+def test_offloading_and_a_failed_compilation_leave_the_image_as_it_is(
+    tmp_path, preset, caplog, monkeypatch
+):
     def broken(graph, inputs):
         raise RuntimeError("Python.h: No such file")
 
+    # diffusers asks for "cpu:0", to which a parameter cannot be moved in place as to a GPU.
+    real = accelerate.cpu_offload
+    monkeypatch.setattr(accelerate, "cpu_offload", lambda model, _, **kw: real(model, "cpu", **kw))
     torch.manual_seed(0)
     BUILDERS[preset]().save_pretrained(tmp_path)
     models = [small(preset, tmp_path, offload) for offload in (False, True, "layers", False)]

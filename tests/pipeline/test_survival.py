@@ -105,7 +105,9 @@ def test_a_signal_stops_the_job_and_says_how_to_go_on(tmp_path, server, stop):
     stalled, released = threading.Event(), threading.Event()
 
     def stall(body):
-        if "n" in body:  # The refiner's first request: the diagnosis is saved.
+        if "n" in body and FAULTY in str(
+            body
+        ):  # The refiner's first request: the diagnosis is saved.
             stalled.set()
             released.wait()
 
