@@ -77,10 +77,11 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="use the tuning prompts")
     parser.add_argument("--arm", action="append", choices=ARMS, help="default: all")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--prompts", type=int, help="take only the first so many")
+    parser.add_argument("--prompts", type=int, help="take only so many, in the order of a run")
     parser.add_argument("--work", type=Path, default=Path("out/quality"))
     args = parser.parse_args()
-    chosen = requests(held_out=not args.tuning)[: args.prompts]
+    chosen = sorted(requests(held_out=not args.tuning), key=lambda r: key_of(r.prompt))
+    chosen = chosen[: args.prompts]
     for arm in args.arm or ARMS:
         configs = ["demo", SHAPES / "agents.yaml", *ARMS[arm]]
         settings = genpilot.load_settings(configs, TEMPLATES | parse_values(args.set))

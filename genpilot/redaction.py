@@ -7,9 +7,11 @@ from typing import Any
 HIDDEN = "[hidden]"
 
 SECRET_NAME = re.compile(
-    r"(key|token|secret|password|passwd|auth|authorization|credentials?|cookie|signature)$", re.I
+    r"((?<!cache_)keys?|token|secret|passw(or)?d|auth(orization)?|credentials?|cookie|signature)"
+    r"[_-]?\d*$",
+    re.IGNORECASE,
 )
-SECRET_VALUE = re.compile(r"(sk-|hf_|AIza|Bearer )\S{12}")
+SECRET_VALUE = re.compile(r"(?<![\w-])(sk-|hf_|AIza|Bearer |Basic )\S{16}")
 # What has a secret's name and is none: a tokenizer's `</s>`, or a short label.
 HARMLESS_VALUE = re.compile(r"[<\[].*[>\]]|.{,3}", re.DOTALL)
 USER_INFO = re.compile(r"(?<=://)[^\s/]+(?=@)")
@@ -33,7 +35,7 @@ def redacted(value: Any, name: str = "") -> Any:
     if not isinstance(value, str):
         return value
     named = SECRET_NAME.search(name) and not HARMLESS_VALUE.fullmatch(value)
-    return HIDDEN if named or SECRET_VALUE.match(value) else without_credentials(value)
+    return HIDDEN if named or SECRET_VALUE.search(value) else without_credentials(value)
 
 
 def without_secrets(value: Any) -> Any:
@@ -45,12 +47,12 @@ def without_secrets(value: Any) -> Any:
 
 
 def secrets_in(value: Any, name: str = "") -> Iterator[str]:
-    """The values that `redacted` hides whole."""
+    """The values that `redacted` changes."""
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else ((name, v) for v in value):
             yield from secrets_in(inner, key)
-    elif redacted(value, name) == HIDDEN:
-        yield value.removeprefix("Bearer ")
+    elif redacted(value, name) != value:
+        yield value.rpartition("Bearer ")[2]
 
 
 def hide(text: str, secrets: Collection[str]) -> str:

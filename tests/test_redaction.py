@@ -26,7 +26,8 @@ def leaks(text):
     [
         {"api_key": KEY},
         {"extra_headers": {"Authorization": f"Bearer {KEY}", "X-Api-Key": KEY}},
-        {"auth": [KEY]},
+        {"api_keys": [KEY], "api_key_2": KEY},
+        {"headers": [f"Authorization: Bearer {KEY}"]},
         {"anything": f"sk-{KEY}"},
         {"callback": f"https://me:{KEY}@example.org/hook?code={KEY}"},
     ],
@@ -36,7 +37,12 @@ def test_a_key_in_the_options_is_not_part_of_a_runs_identity(options):
 
 
 def test_other_options_are_recorded_as_they_are():
-    options = {"max_tokens": 9, "eos_token": "</s>", "top_k": 4, "system": "Is it a/b? Say so."}
+    options = {
+        "max_tokens": 9,
+        "eos_token": "</s>",
+        "prompt_cache_key": "mine",
+        "system": "Is it a/b? Say so.",
+    }
     assert redacted(options) == options
 
 

@@ -125,11 +125,13 @@ class Agents:
         if values:
             return values
         last = unusable[-1] if unusable else Sample("")
+        advice = (
+            f" It was cut off: raise roles.{role.name}.reply_tokens, or "
+            f"{role.seat}.reasoning_tokens if the model thinks first."
+        )
         raise Malformed(
             f"The {role.seat}'s reply for '{role.name}' was unusable {ATTEMPTS} times. "
-            f"The last one began {last.text[:80]!r}."
-            + f" It was cut off: raise roles.{role.name}.reply_tokens."
-            * last.cut_off
+            f"The last one began {last.text[:80]!r}." + advice * last.cut_off
         )
 
 

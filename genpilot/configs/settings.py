@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Mapping
 from importlib.resources import files
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
@@ -162,6 +163,11 @@ class AgentSettings(ModelSettings, frozen=True):
     server_command: Annotated[tuple[str, ...], Field(min_length=1), OPERATIONAL] = ("vllm", "serve")
     server_args: Annotated[tuple[str, ...], OPERATIONAL] = ()
     server_timeout: Annotated[PositiveFloat, OPERATIONAL] = 1_800
+
+    @property
+    def secrets(self) -> list[str]:
+        words = [word for part in self.server_args for word in part.split("=", 1)]
+        return [*super().secrets, *secrets_in(dict(pairwise(words)))]
 
     @property
     def served_here(self) -> bool:

@@ -40,6 +40,11 @@ class PromptJournal:
         first = self._folder.create(f"{self._path}/done.json", work.model_dump_json().encode())
         return work if first else self.finished(type(work), amended=False)
 
+    def reopen(self) -> None:
+        """Take back a failure that was not this prompt's own, unless its shard is committed."""
+        with suppress(FileNotFoundError):
+            self._folder.delete(f"{self._path}/done.json")
+
     def amend(self, work: Work) -> None:
         """Add to the finished record, once. The record itself stays, for attempts that follow."""
         self._folder.create(f"{self._path}/amended.json", work.model_dump_json().encode())

@@ -12,17 +12,17 @@ THOUGHT = re.compile(r"\A.*</(think|thinking|thought)>\s*|\A\s*<(th\w*(>.*)?)?\Z
 
 
 class Completion(NamedTuple):
-    """`starved` says that reasoning took tokens which an answer then lacked."""
+    """`reasons` says that the model thought first, as far as one can tell."""
 
     reply: ChatReply
-    starved: bool
+    reasons: bool
     model: str | None
 
 
 def read_completion(reply: Any) -> Completion:
     usage = reply.get("usage") or {}
     unseen = bool((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
-    samples, starved = zip(*(_sample(choice, unseen) for choice in reply["choices"]), strict=True)
+    samples, reasons = zip(*(_sample(choice, unseen) for choice in reply["choices"]), strict=True)
     read, total = usage.get("prompt_tokens") or 0, usage.get("total_tokens") or 0
     counted = Usage(
         input_tokens=read,
@@ -30,7 +30,7 @@ def read_completion(reply: Any) -> Completion:
         # Gemini counts its reasoning only in the total.
         output_tokens=max(usage.get("completion_tokens") or 0, total - read),
     )
-    return Completion(ChatReply(samples, counted), any(starved), reply.get("model"))
+    return Completion(ChatReply(samples, counted), any(reasons), reply.get("model"))
 
 
 def _sample(choice: Any, thought: bool) -> tuple[Sample, bool]:
@@ -46,4 +46,4 @@ def _sample(choice: Any, thought: bool) -> tuple[Sample, bool]:
     likeliest = (tokens[0].get("top_logprobs") or ()) if tokens else ()
     odds = tuple((str(top["token"]), float(top["logprob"])) for top in likeliest)
     cut_off = ending == "length"
-    return Sample(text, cut_off, odds), cut_off and (thought or not text)
+    return Sample(text, cut_off, odds), thought or (cut_off and not text)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from functools import partial
 from io import BytesIO
 from typing import Any
@@ -25,6 +26,7 @@ class Comfy:
 
     def __init__(self, settings: GeneratorSettings) -> None:
         self._endpoint, self._token_limit = Endpoint("generator", settings), settings.token_limit
+        self._patience = settings.timeout + settings.max_outage  # A first job loads the models.
         self._workflow = Workflow(settings.workflow or {})
 
     async def spare_tokens(self, text: str) -> int:
@@ -43,7 +45,7 @@ class Comfy:
     async def _run(self, text: str, seed: int, send: Send) -> Picture:
         body = {"prompt": self._workflow.filled(text, seed)}
         ticket = await send("/prompt", body, partial(parsed, lambda reply: reply["prompt_id"]))
-        record = await _finished(ticket, send)
+        record = await _finished(ticket, send, self._patience)
         if not (images := record["outputs"].get(self._workflow.output, {}).get("images")):
             # The last message says how it ended. It also repeats the failed node's inputs.
             event, details = record["status"]["messages"][-1]
@@ -52,20 +54,25 @@ class Comfy:
         return await send(f"/view?{urlencode(images[0])}", None, _read_image)
 
 
-async def _finished(ticket: str, send: Send) -> Any:
-    polls, lost = 0, False
+async def _finished(ticket: str, send: Send, patience: float) -> Any:
+    polls, lost, running, since = 0, False, list[str](), time.monotonic()
     while not (record := (await send(f"/history/{ticket}", None, json.loads)).get(ticket)):
         if lost:  # Only now, since a job may end between the reading of the two.
-            raise Fault(503, "it has lost a job, perhaps in a restart")
+            raise Fault(503, "it has lost a job, perhaps in a restart", wait=POLL_SECONDS)
         await asyncio.sleep(POLL_SECONDS)
         if (polls := polls + 1) % POLLS_FOR_QUEUE == 0:
-            lost = ticket not in await send("/queue", None, _tickets)
+            now_running, pending = await send("/queue", None, _tickets)
+            lost = ticket not in now_running + pending
+            if now_running != running:
+                running, since = now_running, time.monotonic()
+            elif time.monotonic() - since > patience:
+                raise JobError(f"ComfyUI has been at one job for {patience:.0f} s. Start it again.")
     return record
 
 
-def _tickets(reply: bytes) -> list[str]:
+def _tickets(reply: bytes) -> list[list[str]]:
     queue = json.loads(reply)
-    return [job[1] for job in queue["queue_running"] + queue["queue_pending"]]
+    return [[job[1] for job in queue[part]] for part in ("queue_running", "queue_pending")]
 
 
 def _read_image(reply: bytes) -> Picture:

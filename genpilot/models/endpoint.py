@@ -4,7 +4,9 @@ import asyncio
 import json
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -43,6 +45,15 @@ class Rejected(Exception):
         self.words = words
 
 
+@dataclass
+class _Trouble:
+    """One request's, from its first failure."""
+
+    kind: Hashable
+    since: float
+    pauses: int = 0
+
+
 def parsed(read: Callable[[Any], Value], data: bytes) -> Value:
     if isinstance(reply := json.loads(data), list):
         reply = reply[0]
@@ -60,7 +71,8 @@ class Endpoint:
         self._secrets = [*filter(None, [key]), *settings.secrets]
         self.url = str(server.url if server else settings.base_url)
         self._slots, self._probing = asyncio.Semaphore(settings.max_requests), asyncio.Lock()
-        self._has_worked, self._outages, self._reminded = False, 0, -REMINDER
+        self._served: dict[Hashable, float] = {}  # When each kind of request last succeeded.
+        self._outages, self._reminded = 0, -REMINDER
         self._client = openai.AsyncOpenAI(
             base_url=self.url,
             api_key=key or "none",
@@ -76,75 +88,87 @@ class Endpoint:
         self._once = partial(self._send, self._client.with_options(max_retries=0))
 
     async def post(
-        self, path: str, body: Body, read: Callable[[Any], Value], harmless: Body
+        self,
+        path: str,
+        body: Body,
+        read: Callable[[Any], Value],
+        harmless: Body,
+        kind: Hashable = None,
     ) -> Value:
         """`insist` on one request, whose reply is JSON."""
 
         def attempt(body: Body) -> Attempt[Value]:
             return lambda send: send(path, body, partial(parsed, read))
 
-        return await self.insist(attempt(body), attempt(harmless))
+        return await self.insist(attempt(body), attempt(harmless), kind)
 
-    async def insist(self, attempt: Attempt[Value], harmless: Attempt[object]) -> Value:
-        """`harmless` is an attempt of the same kind, which any healthy server can serve.
+    async def insist(
+        self, attempt: Attempt[Value], harmless: Attempt[object], kind: Hashable = None
+    ) -> Value:
+        """`harmless` is an attempt of the same `kind`, which any healthy server can serve.
 
         A request is blamed only if the server rejects it, or fails it twice in a row, and serves
         the harmless one right after each time.
         """
-        suspect, since = False, None
+        suspect, trouble = False, None
         while True:
             outages = self._outages
             try:
                 async with self._slots:
-                    return await attempt(self._patiently)
+                    value = await attempt(self._patiently)
             except Fault as caught:
-                fault, since = caught, since or time.monotonic()
+                fault, trouble = caught, trouble or _Trouble(kind, time.monotonic())
+            else:
+                self._served[kind] = time.monotonic()
+                return value
             self._raise_if_clear(fault)
-            if fault.busy or not (self._has_worked or fault.status):
-                await self._pause(fault, since, asked=not suspect)
-                suspect = not self._has_worked
-            elif not await self._was_healthy(harmless, outages, since):
+            if fault.busy or not (self._served or fault.status):
+                await self._pause(fault, trouble)
+            elif not await self._was_healthy(harmless, outages, trouble):
                 suspect = False
             elif suspect or fault.rejected:
-                kind = Malformed if fault.status == GARBLED else PromptError
-                raise kind(self._describe(fault))
+                raise (Malformed if fault.status == GARBLED else PromptError)(self._describe(fault))
             else:
                 suspect = True
 
     async def aclose(self) -> None:
         await self._client.close()
 
-    async def _was_healthy(self, harmless: Attempt[object], outages: int, since: float) -> bool:
+    async def _was_healthy(
+        self, harmless: Attempt[object], outages: int, trouble: _Trouble
+    ) -> bool:
         """Wait until the server is healthy. False if it has been down since it had `outages`."""
         async with self._probing:
             down = False
             while outages == self._outages:
                 try:
-                    await harmless(self._once)
+                    with suppress(PromptError):
+                        await harmless(self._once)
+                    break
                 except Fault as fault:
                     if fault.rejected:
                         raise Rejected(self._hopeless(fault), fault.words) from None
                     self._raise_if_clear(fault)
-                    await self._pause(fault, since, asked=not down)
+                    await self._pause(fault, trouble)
                     down = True
-                except PromptError:
-                    break
-                else:
-                    break
             self._outages += down
             return outages == self._outages
 
-    async def _pause(self, fault: Fault, since: float, asked: bool) -> None:
-        """A server that has never worked is waited for only once, and only if it `asked`."""
-        waited = time.monotonic() - since
-        pause = fault.wait or min(max(FIRST_PAUSE, waited / 2), LONGEST_PAUSE)
-        if not (self._has_worked or (fault.wait and asked)):
+    async def _pause(self, fault: Fault, trouble: _Trouble) -> None:
+        """What has never worked is waited for only once, and only if the server names a time."""
+        absent = fault.busy or not fault.status
+        has_worked = trouble.kind in self._served or (absent and self._served)
+        if not (has_worked or (fault.wait and not trouble.pauses)):
             raise JobError(self._hopeless(fault))
-        if waited + pause > (limit := self._settings.max_outage):
+        pause = fault.wait or min(FIRST_PAUSE * 2 ** min(trouble.pauses, 10), LONGEST_PAUSE)
+        # Under a steady rate limit one request may wait for long, while others are served.
+        idle = time.monotonic() - max(trouble.since, self._served.get(trouble.kind, 0))
+        if idle + pause > (limit := self._settings.max_outage):
             cause = f"It asks for {fault.wait:.0f} s" if fault.wait else "It has been down for long"
             raise JobError(
                 f"{self._hopeless(fault)} {cause}, and {self._name}.max_outage is {limit:.0f} s."
             )
+        trouble.pauses += 1
         self._remind(self._describe(fault))
         await asyncio.sleep(pause)
 
@@ -169,10 +193,8 @@ class Endpoint:
         while True:
             launch = await self._server.ready() if self._server else None
             try:
-                # The typed methods spend milliseconds of the event loop on each request.
-                request = partial(client.post, body=body) if body else client.get
-                reply = await request(path, cast_to=bytes)
-                value = await asyncio.to_thread(self._read, read, reply)
+                reply = await self._request(client, path, body)
+                return await asyncio.to_thread(self._read, read, reply)
             except openai.APIError as error:
                 if self._server:
                     await self._server.settle()
@@ -182,12 +204,23 @@ class Endpoint:
             except Fault as fault:
                 if fault.rejected or (garbled := garbled + 1) == GARBLED_ATTEMPTS:
                     raise
-            else:
-                self._has_worked = True
-                return value
+
+    async def _request(self, client: openai.AsyncOpenAI, path: str, body: Body | None) -> bytes:
+        # The typed methods spend milliseconds of the event loop on each request.
+        request = partial(client.post, body=body) if body else client.get
+        timeout, silent = self._settings.timeout, f"The {self._name} at {self.url} does not answer."
+        reminder = asyncio.get_running_loop().call_later(timeout, self._remind, silent)
+        try:
+            # A server that has never answered does not get the whole time-out again and again.
+            async with asyncio.timeout(None if self._served else timeout + REMINDER):
+                return bytes(await request(path, cast_to=bytes))
+        except TimeoutError:
+            raise JobError(f"{silent} Check it, or raise {self._name}.timeout.") from None
+        finally:
+            reminder.cancel()
 
     def _read(self, read: Callable[[bytes], Value], reply: bytes) -> Value:
-        for secret in self._secrets:
+        for secret in self._secrets if reply.startswith((b"{", b"[")) else ():
             if len(secret) > RUN:  # A shorter one may be a placeholder, and a common word.
                 reply = reply.replace(secret.encode(), HIDDEN.encode())
         try:

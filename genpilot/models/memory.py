@@ -13,9 +13,9 @@ from genpilot.models.weights import Weights, weigh
 from genpilot.ports import UsageError
 
 CONTEXT = 16_384  # Tokens. The longest prompt's requests, with their replies, need about so many.
-SERVING = 2.0  # On each of an agent's cards: activations, CUDA graphs and the process itself.
-# A generator's process, and for each megapixel, one image's decoding and a small batch's steps.
-DRAWING, MEGAPIXEL = 0.5, 3.0
+PROCESS = 0.5  # CUDA's own, which is outside vLLM's share.
+SERVING = PROCESS + 1.5  # On each of an agent's cards, with its activations and CUDA graphs.
+MEGAPIXEL = 3.0  # One image's decoding, and a small batch's steps.
 LAYER = 1.0  # The largest single layer, such as a text encoder's embeddings.
 SMALLER_AGENTS = ("qwen3-vl-8b-fp8", "qwen3-vl-4b-fp8")
 SMALLER_GENERATORS = ("sana", "sd14")
@@ -52,6 +52,9 @@ def plan_memory(
     models: Mapping[str, ModelSettings], machine: Machine, weigh: Weigh = weigh
 ) -> MemoryPlan:
     """Raises `UsageError`, with presets that would fit, if these models do not."""
+    for name, model in models.items():
+        if model.loaded_here and model.gpus and max(model.gpus) >= (count := len(machine.cards)):
+            raise UsageError(f"{name}.gpus names GPU {max(model.gpus)}; there are {count}.")
     try:
         return _plan(models, machine, weigh)
     except _NoRoom as lack:
@@ -76,9 +79,9 @@ def _plan(models: Mapping[str, ModelSettings], machine: Machine, weigh: Weigh) -
             tenants[gpu] += 1
 
     agents = {model.server: model for model in reversed(here) if isinstance(model, AgentSettings)}
-    placed = {}
+    placed, spoken_for = {}, {gpu for model in here for gpu in model.gpus or ()}
     for key, agent in reversed(agents.items()):
-        placed[key] = _place_agent(agent, weigh(agent), machine, free)
+        placed[key] = _place_agent(agent, weigh(agent), machine, free, spoken_for)
         occupy(*placed[key])
     drawing: tuple[int, ...] = ()
     offload: Offload = False
@@ -93,14 +96,14 @@ def _plan(models: Mapping[str, ModelSettings], machine: Machine, weigh: Weigh) -
         if agent.gpu_share or all(tenants[gpu] == 1 for gpu in gpus):
             return Berth(gpus, agent.gpu_share)
         # What is left over is shared out: it holds more requests' images, and larger batches.
-        shares = ((need + free[gpu] / tenants[gpu]) / machine.cards[gpu] for gpu in gpus)
-        return Berth(gpus, round(min(shares), 3))
+        rooms = {gpu: need - PROCESS + 0.9 * free[gpu] / tenants[gpu] for gpu in gpus}
+        return Berth(gpus, round(min(room / machine.cards[gpu] for gpu, room in rooms.items()), 3))
 
     return MemoryPlan(drawing, offload, {key: berth(agents[key], *placed[key]) for key in agents})
 
 
 def _place_agent(
-    agent: AgentSettings, weights: Weights, machine: Machine, free: list[float]
+    agent: AgentSettings, weights: Weights, machine: Machine, free: list[float], avoid: set[int]
 ) -> tuple[tuple[int, ...], float]:
     """Its cards, as few and as late as will do, and what it takes of each."""
     options: list[tuple[int, ...]] = [
@@ -108,6 +111,7 @@ def _place_agent(
         for width in (1, 2, 4, 8)
         for end in range(len(free), width - 1, -1)
     ]
+    options.sort(key=lambda gpus: not avoid.isdisjoint(gpus))
     if agent.gpus or not agent.served_here:
         options = [agent.gpus or (0,)]
     whole = sum(weights.parts) + weights.cache * CONTEXT / 2**20
@@ -127,7 +131,7 @@ def _place_generator(
     """The fastest way that fits, the cards that it fits, and what it takes of each."""
     whole, pixels = sum(weights.parts), (generator.width or 1024) * (generator.height or 1024)
     held: dict[Offload, float] = {False: whole, True: max(weights.parts), "layers": LAYER}
-    work, best = DRAWING + MEGAPIXEL * pixels / 2**20, max(rooms.values())
+    work, best = PROCESS + MEGAPIXEL * pixels / 2**20, max(rooms.values())
     if generator.offload != "auto":  # As with an agent's share.
         held = {generator.offload: held[generator.offload]}
         work, ram = max(0, min(work, best - held[generator.offload])), math.inf

@@ -78,9 +78,6 @@ def check_hardware(models: Mapping[str, ModelSettings]) -> MemoryPlan:
             "--config openai and --set agent.base_url=URL; or set agent.engine=transformers for "
             f"a small agent. The presets are: {', '.join(preset_names())}."
         )
-    for name, model in local.items():
-        if model.gpus and max(model.gpus) >= (count := len(machine.cards)):
-            raise UsageError(f"{name}.gpus names GPU {max(model.gpus)}; there are {count}.")
     for model in servers:
         if not shutil.which(model.server_command[0], path=search_path()):
             raise UsageError(

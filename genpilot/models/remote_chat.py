@@ -3,9 +3,11 @@
 import asyncio
 import base64
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from io import BytesIO
+from typing import Any
 
 from PIL import Image
 
@@ -14,7 +16,7 @@ from genpilot.models.chat_replies import read_completion
 from genpilot.models.dialect import Dialect, named_in
 from genpilot.models.endpoint import Body, Endpoint, Rejected
 from genpilot.models.vllm import VllmServer
-from genpilot.ports import ChatReply, ChatRequest, JobError, Picture, PromptError
+from genpilot.ports import ChatReply, ChatRequest, JobError, Picture, PromptError, Sample
 
 TOP_LOGPROBS = 10
 REASONING_TOKENS = 4_096  # For a model that turns out to think first.
@@ -87,18 +89,18 @@ class RemoteChat:
         body, room, trusted = self._body(request, url), self.reasoning_tokens, self._heeds_schemas
         path = "/completions" if "prompt" in body else "/chat/completions"
         try:
-            reply, starved, self._answers_as = await self._endpoint.post(
-                path, body, read_completion, self._body(harmless, blank)
+            reply, reasons, self._answers_as = await self._endpoint.post(
+                path, body, read_completion, self._body(harmless, blank), kind=bool(url)
             )
         except Rejected as refusal:
             if not self._adapt(refusal, body, room):
                 raise JobError(str(refusal)) from None
             return await self._send(request)
-        if starved and not room:
+        if reasons and not room:
             self.reasoning_tokens = REASONING_TOKENS
-        elif request.schema and trusted and _ignores_schema(reply):
+        if request.schema and trusted and _ignores(request.schema, reply):
             self._heeds_schemas = False
-        else:
+        elif room or not (reasons and any(sample.cut_off for sample in reply.samples)):
             return reply
         return replace(reply, samples=()) + await self._send(request)
 
@@ -162,5 +164,11 @@ class RemoteChat:
         return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
-def _ignores_schema(reply: ChatReply) -> bool:
-    return any(sample.text.strip()[:1] not in ("{", "") for sample in reply.samples)
+def _ignores(schema: Mapping[str, Any], reply: ChatReply) -> bool:
+    def strays(sample: Sample) -> bool:
+        if sample.cut_off:
+            return sample.text.strip()[:1] not in ("{", "")
+        keyed = all(f'"{name}"' in sample.text for name in schema.get("required", ()))
+        return not (keyed and sample.text.lstrip().startswith("{"))
+
+    return any(map(strays, reply.samples))

@@ -13,13 +13,12 @@ import sys
 import tempfile
 import time
 from http.client import HTTPConnection, HTTPException
-from itertools import pairwise
 from pathlib import Path
 
 from genpilot.configs.settings import AgentSettings, locate
 from genpilot.models.memory import Berth
 from genpilot.ports import JobError
-from genpilot.redaction import hide, secrets_in
+from genpilot.redaction import hide
 
 HOST = "127.0.0.1"
 # A server that dies this often within the window is not going to recover.
@@ -75,9 +74,8 @@ class VllmServer:
     def log(self) -> str:
         """The end of the server's output, to follow an error message."""
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 6_000))
-        words = [word for part in self._settings.server_args for word in part.split("=", 1)]
-        given = secrets_in(dict(pairwise(words)))  # It logs its arguments.
-        tail = hide(self._log.read().decode(errors="replace"), [self.key, *given])
+        keys = [self.key, *self._settings.secrets]  # It logs its arguments.
+        tail = hide(self._log.read().decode(errors="replace"), keys)
         return f" Its log ends:\n{tail}"
 
     def command(self) -> list[str]:

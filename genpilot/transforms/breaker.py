@@ -1,7 +1,12 @@
-"""Stop a job whose first prompts all fail alike, since then the fault is not theirs."""
+"""Stop a job whose first prompts all fail alike, since then the fault is hardly theirs."""
 
-from genpilot.ports import JobError
-from genpilot.records import Failure
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from genpilot.io.journal import PromptJournal
+from genpilot.ports import WITHHELD, JobError
+from genpilot.records import Failure, Work
 
 FIRST = 8
 
@@ -11,17 +16,32 @@ class Breaker:
 
     def __init__(self, armed: bool) -> None:
         """A later launch is not `armed`, since it may be left with only the hopeless prompts."""
-        self._armed = armed
+        self._armed, self._lock = armed, asyncio.Lock()
         self._kinds: dict[str, str | None] = {}
+        self._blamed: list[PromptJournal] = []
 
     def started(self, key: str) -> None:
         if len(self._kinds) < FIRST:
             self._kinds[key] = None
 
-    def ended(self, key: str, failure: Failure | None) -> None:
-        if not failure:
-            self._armed = False
-        elif self._armed and key in self._kinds:
-            self._kinds[key] = failure.kind
-            if list(self._kinds.values()) == [failure.kind] * FIRST:
-                raise JobError(f"The first {FIRST} prompts all failed alike. {failure.message}")
+    @asynccontextmanager
+    async def ending(self, work: Work, journal: PromptJournal) -> AsyncIterator[None]:
+        """Finish the record within this. If it stops the job instead, it reopens the others'."""
+        self._armed &= bool(work.failure)
+        if self._armed and work.failure:
+            async with self._lock:
+                self._count(work, work.failure, journal)
+                yield
+        else:
+            yield
+
+    def _count(self, work: Work, failure: Failure, journal: PromptJournal) -> None:
+        if work.key in self._kinds:
+            self._kinds[work.key] = failure.kind
+        if list(self._kinds.values()) == [failure.kind] * FIRST:
+            while self._blamed:
+                self._blamed.pop().reopen()
+            raise JobError(f"The first {FIRST} prompts all failed alike. {failure.message}")
+        # What a filter or our own limit refused stays failed, so that the next launch gets further.
+        if work.usage and failure.kind not in WITHHELD:
+            self._blamed.append(journal)

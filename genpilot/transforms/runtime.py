@@ -110,8 +110,8 @@ class Runtime:
                 await step(state, await self._models(), journals[key])
             except PromptError as error:
                 state.failure = Failure(kind=error.kind, message=str(error))
-            finished[key] = await asyncio.to_thread(journals[key].finish, state)
-            self._breaker.ended(key, state.failure)
+            async with self._breaker.ending(state, journals[key]):
+                finished[key] = await asyncio.to_thread(journals[key].finish, state)
 
         async def amend(state: Work, more: Step) -> None:
             if not await asyncio.to_thread(journals[state.key].is_amended):

@@ -1,9 +1,11 @@
 """ComfyUI's protocol, as its server.py and execution.py have it."""
 
 import json
+from io import BytesIO
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from PIL.PngImagePlugin import PngInfo
 
 import genpilot
 from benchmarks.scripted import Script, paint, painted
@@ -31,6 +33,7 @@ STOCK = {
 class FakeComfy(Server):
     def __init__(self):
         super().__init__(Script())
+        self.stuck = False
         self.url, self.jobs, self.forgets = self.url.removesuffix("/v1"), [], 0
 
     def answer(self, path, body):
@@ -42,10 +45,13 @@ class FakeComfy(Server):
 
     def fetch(self, path):
         if path == "/queue":
-            return 200, {"queue_running": [], "queue_pending": []}
+            return 200, {"queue_running": [[0, "0"]] * self.stuck, "queue_pending": []}
         if path.startswith("/view"):
             job = self.jobs[int(parse_qs(urlsplit(path).query)["filename"][0])]
-            return 200, paint(job["6"]["inputs"]["text"], job["3"]["inputs"]["seed"]).png
+            (notes := PngInfo()).add_text("prompt", json.dumps(job))
+            image = paint(job["6"]["inputs"]["text"], job["3"]["inputs"]["seed"]).open()
+            image.save(file := BytesIO(), "PNG", pnginfo=notes)
+            return 200, file.getvalue()
         if int(ticket := path.removeprefix("/history/")) < self.forgets:
             return 200, {}
         outputs = {"9": {"images": [{"filename": ticket, "subfolder": "", "type": "temp"}]}}
@@ -92,6 +98,20 @@ def test_each_failure_has_its_owner(comfyui):
         comfyui.url, ("a kite", 1), presets=[], workflow=STOCK | {"1": node("Unheard")}
     )
     assert (type(fault), "Unheard does not exist" in str(fault)) == (JobError, True)
+
+
+def test_a_workflow_that_never_works_or_never_ends_stops_the_job(comfyui):
+    comfyui.forgets, comfyui.stuck = 1, True
+    (stuck,) = drawn(comfyui.url, ("a", 1), presets=[], workflow=STOCK, timeout=0.5, max_outage=0)
+    cursed = STOCK | {"6": node("CLIPTextEncode", text="cursed %prompt%")}
+    (broken,) = drawn(comfyui.url, ("a kite", 1), presets=[], workflow=cursed)
+    assert (type(stuck), type(broken), len(comfyui.jobs)) == (JobError, JobError, 3)
+
+
+def test_a_key_in_the_workflow_is_not_kept_with_the_image(comfyui):
+    keyed = STOCK | {"1": node("Paid", api_key="a-key-of-some-length")}
+    (picture,) = drawn(comfyui.url, ("a kite", 1), presets=[], workflow=keyed)
+    assert (painted(picture), b"a-key" in picture.png) == (("a kite", 1), False)
 
 
 def test_the_prompt_is_found_behind_guidance_and_control_nodes():

@@ -109,6 +109,11 @@ def taciturn_host(server, body):
     return error(400, "Bad request") if "chat_template_kwargs" in body else None
 
 
+def careless_host(server, body):
+    untold = "response_format" in body and "fits this schema" not in str(body["messages"][0])
+    return said('{"answer": "A kite."}') if untold else None
+
+
 HABITS = {
     "gpt": gpt,
     "gemini": gemini,
@@ -133,7 +138,7 @@ def test_a_prompt_is_repaired_through_each_preset(server, name):
     assert not any(score.missing for score in trial.state.scores)
 
 
-@pytest.mark.parametrize("habits", [*HABITS.values(), taciturn_host])
+@pytest.mark.parametrize("habits", [*HABITS.values(), taciturn_host, careless_host])
 def test_and_by_its_url_alone(server, habits):
     trial = search(server, habits)
     assert (trial.result.status, FIX in trial.optimized_prompt) == ("improved", True)

@@ -38,11 +38,11 @@ def plan(size, count, *presets, ram=128, **values):
         (24, 2, "z-image-turbo", (0,), True, None),
         (24, 2, "flux-dev", (0,), "layers", None),
         (24, 2, "sd14", (0,), False, None),
-        (48, 1, "z-image-turbo", (0,), False, 0.48),
-        (48, 1, "flux-schnell", (0,), "layers", 0.68),
+        (48, 1, "z-image-turbo", (0,), False, 0.47),
+        (48, 1, "flux-schnell", (0,), "layers", 0.65),
         (48, 2, "flux-dev", (0,), False, None),
-        (80, 1, "z-image-turbo", (0,), False, 0.49),
-        (80, 1, "flux-dev", (0,), False, 0.41),
+        (80, 1, "z-image-turbo", (0,), False, 0.46),
+        (80, 1, "flux-dev", (0,), False, 0.39),
         (80, 2, "z-image-turbo", (0,), False, None),
         (80, 4, "flux-dev", (0, 1, 2), False, None),
     ],
@@ -75,9 +75,17 @@ def test_every_preset_fits_every_machine_as_it_is_or_as_advised(size, count, gen
     chosen, (berth,) = load_settings(presets), found.servers.values()
     parts, agent = KNOWN[chosen.generator.model].parts, KNOWN[chosen.agent.model].parts[0]
     taken = CARDS[size] * (berth.share or 1)
-    assert taken > (agent + 2.25) / len(berth.gpus) + 1.5  # Its weights, its context, and its work.
+    assert taken > (agent + 2.25) / len(berth.gpus) + 1.4  # Its weights, its context, and its work.
     held = {False: sum(parts), True: max(parts), "layers": 0}[found.offload]
     assert all(held + 1.2 < CARDS[size] - taken * (card in berth.gpus) for card in found.generator)
+
+
+def test_two_servers_leave_room_on_their_card_and_keep_off_one_that_is_spoken_for():
+    both = plan(80, 2, judge__model="Qwen/Qwen3-VL-8B-Instruct-FP8").servers.values()
+    assert 0.9 < sum(berth.share for berth in both) < 0.95
+    assert list(plan(24, 2, generator__gpus=[1]).servers.values()) == [Berth((0,))]
+    with pytest.raises(UsageError, match="names GPU 2"):
+        plan(24, 2, agent__gpus=[2])
 
 
 def test_offloading_needs_ram():

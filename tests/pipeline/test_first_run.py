@@ -51,6 +51,7 @@ BROKEN = {
     "cannot tell images apart": lambda body: said("Yes") if asks(body) else None,
     "passes images on": without_the_image,
     "same image on every seed": lambda body: "prompt" in body and shows(paint(body["prompt"], 42)),
+    "no mmproj": lambda body: "image_url" in str(body) and error(500, "no mmproj"),
     "draws blank images": lambda body: "prompt" in body and shows(BLACK),
     "reply for 'question' was unusable": lambda body: "response_format" in body and said("Sure!"),
 }
@@ -179,6 +180,29 @@ def test_a_long_retry_after_is_obeyed_or_reported(server, monkeypatch, status):
         ask(server.url, QUESTION)
 
 
+def test_a_steady_rate_limit_is_no_outage(tmp_path, server):
+    lock, served = threading.Lock(), [0.0]
+
+    def limited(body):
+        with lock:
+            if "prompt" in body and body["prompt"] != HARMLESS:
+                if time.monotonic() - served[0] < 0.1:
+                    return *error(429), {"Retry-After": "1"}
+                served[0] = time.monotonic()
+        return None
+
+    server.interfere = limited
+    values = {"generator__retries": 0, "generator__max_outage": 2.9}
+    assert run_on(server, tmp_path, prompts(4)[1::2], **values).rows == {"already_good": 2}
+
+
+def test_a_server_that_never_answers_gets_one_time_out(server, monkeypatch):
+    monkeypatch.setattr(endpoint, "REMINDER", 0.05)
+    server.delay = 1
+    with pytest.raises(JobError, match="does not answer"):
+        ask(server.url, QUESTION, timeout=0.1, retries=50)
+
+
 def test_a_spent_quota_is_not_waited_for(server):
     watched(server, None, *[error(429, code="insufficient_quota")] * 3)
     with pytest.raises(JobError, match="insufficient_quota"):
@@ -216,7 +240,8 @@ class Unreadable(Script):
 
 def test_a_job_whose_first_prompts_all_fail_alike_stops(tmp_path):
     with pytest.raises(JobError, match=r"first 8 prompts all failed alike\. It wrote nonsense"):
-        run(tmp_path, prompts(60)[::2], Unreadable())
+        run(tmp_path, prompts(24)[::2], Unreadable())
+    assert run(tmp_path, prompts(24)[::2]).rows == {"improved": 12}
 
 
 def test_quick_failures_among_sound_prompts_do_not_stop_it_now_or_later(tmp_path):
