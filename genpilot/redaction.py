@@ -11,7 +11,9 @@ SECRET_NAME = re.compile(
     r"[_-]?\d*$",
     re.IGNORECASE,
 )
-SECRET_VALUE = re.compile(r"(?<![\w-])(sk-|hf_|AIza|Bearer |Basic )\S{16}")
+SECRET_VALUE = re.compile(
+    r"(?<![\w/.-])(sk-[\w-]{20}|hf_[A-Za-z0-9]{30}|AIza[\w-]{30}|(Bearer|Basic) [\w.~+/=-]{16})"
+)
 # What has a secret's name and is none: a tokenizer's `</s>`, or a short label.
 HARMLESS_VALUE = re.compile(r"[<\[].*[>\]]|.{,3}", re.DOTALL)
 USER_INFO = re.compile(r"(?<=://)[^\s/]+(?=@)")

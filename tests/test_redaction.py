@@ -44,6 +44,11 @@ def test_other_options_are_recorded_as_they_are():
         "system": "Is it a/b? Say so.",
     }
     assert redacted(options) == options
+    for model in (
+        "/data/hf_models_of_the_whole_team/flux",
+        "hf_cache/sk-a-finetune-of-our-own-making",
+    ):
+        assert redacted({"model": model}) == {"model": model}
 
 
 def test_a_key_in_the_options_is_sent_and_reaches_no_file_and_no_other_host(tmp_path, server):
