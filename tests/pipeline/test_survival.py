@@ -21,6 +21,7 @@ from genpilot import JobError
 from genpilot.io import plan
 from genpilot.io.shards import commit, read_shard
 from genpilot.io.storage import Folder
+from genpilot.ports import HARMLESS
 from genpilot.records import SearchState
 from genpilot.transforms.runtime import Runtime
 from tests.support import (
@@ -87,7 +88,9 @@ def test_kill_9_at_random_moments_loses_no_finished_round(tmp_path, server, scri
             )
         assert job.returncode == -signal.SIGKILL
     saved = images_saved(out)
-    server.interfere = lambda body: drawn.append(1) if "prompt" in body else None
+    server.interfere = lambda body: (
+        drawn.append(1) if body.get("prompt", HARMLESS) != HARMLESS else None
+    )
     assert cli(*arguments).returncode == 0
     assert_consistent(out, texts)
     assert 0 < saved == sum(row["images"] for row in rows(out, "results")) - len(drawn)
