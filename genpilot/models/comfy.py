@@ -4,17 +4,14 @@ import asyncio
 import json
 import time
 from functools import partial
-from io import BytesIO
 from typing import Any
 from urllib.parse import urlencode
-
-from PIL import Image
 
 from genpilot.configs.settings import GeneratorSettings
 from genpilot.models.endpoint import Endpoint, Rejected, Send, parsed
 from genpilot.models.faults import Fault
 from genpilot.models.remote_images import estimated_spare_tokens
-from genpilot.models.vetting import picture_of
+from genpilot.models.vetting import read_picture
 from genpilot.models.workflow import Workflow
 from genpilot.ports import HARMLESS, JobError, Picture
 
@@ -51,7 +48,7 @@ class Comfy:
             event, details = record["status"]["messages"][-1]
             said = (details.get(name) for name in ("node_type", "exception_message"))
             raise Fault(500, ": ".join(filter(None, [f"no image, after {event}", *said])))
-        return await send(f"/view?{urlencode(images[0])}", None, _read_image)
+        return await send(f"/view?{urlencode(images[0])}", None, read_picture)
 
 
 async def _finished(ticket: str, send: Send, patience: float) -> Any:
@@ -73,7 +70,3 @@ async def _finished(ticket: str, send: Send, patience: float) -> Any:
 def _tickets(reply: bytes) -> list[list[str]]:
     queue = json.loads(reply)
     return [[job[1] for job in queue[part]] for part in ("queue_running", "queue_pending")]
-
-
-def _read_image(reply: bytes) -> Picture:
-    return picture_of(Image.open(BytesIO(reply)))

@@ -127,10 +127,12 @@ def _load(settings: GeneratorSettings, device: str, offload: Offload) -> Any:
         pipeline.vae.enable_slicing()
     if offload == "layers":
         pipeline.enable_sequential_cpu_offload(device=device)
-    elif offload:
+        return pipeline
+    if offload:
         pipeline.enable_model_cpu_offload(device=device)
-    if offload or not on_cuda:
-        return pipeline if offload else pipeline.to(device)
+        return pipeline
+    if not on_cuda:
+        return pipeline.to(device)
     denoiser = getattr(pipeline, "transformer", None) or getattr(pipeline, "unet", None)
     # Compiling only the repeated block takes seconds, not minutes. Triton needs a C compiler.
     if settings.compile and getattr(denoiser, "_repeated_blocks", None) and shutil.which("cc"):

@@ -55,11 +55,19 @@ def plan_memory(
     for name, model in models.items():
         if model.loaded_here and model.gpus and max(model.gpus) >= (count := len(machine.cards)):
             raise UsageError(f"{name}.gpus names GPU {max(model.gpus)}; there are {count}.")
+    weighed: dict[str, Weights] = {}
+
+    def weigh_once(model: ModelSettings) -> Weights:
+        """It may ask the hub, and a refusal tries several plans."""
+        if (key := model.model_dump_json()) not in weighed:
+            weighed[key] = weigh(model)
+        return weighed[key]
+
     try:
-        return _plan(models, machine, weigh)
+        return _plan(models, machine, weigh_once)
     except _NoRoom as lack:
         cards = " and ".join(f"{n} of {size:.1f} GiB" for size, n in Counter(machine.cards).items())
-        presets = next(_fitting(models, machine, weigh), None)
+        presets = next(_fitting(models, machine, weigh_once), None)
         advice = f"These would fit: {presets}. Or put" if presets else "Put"
         raise UsageError(
             f"The models do not fit the GPUs, {cards}: {lack}. {advice} a model on an endpoint, "

@@ -1,18 +1,16 @@
 """A generator behind an OpenAI-style images endpoint."""
 
 import base64
-from io import BytesIO
 from typing import Any
 from urllib.parse import urljoin
 
 import httpx2
-from PIL import Image
 
 from genpilot.configs.settings import GeneratorSettings
 from genpilot.models.dialect import Dialect, named_in
 from genpilot.models.endpoint import Body, Endpoint, Rejected
 from genpilot.models.faults import GARBLED, Fault
-from genpilot.models.vetting import picture_of
+from genpilot.models.vetting import read_picture
 from genpilot.ports import HARMLESS, JobError, Picture
 
 MAX_CHARACTERS = 32_000
@@ -69,11 +67,11 @@ class RemoteImages:
     def _read(self, reply: Any) -> Picture:
         image = reply["data"][0]
         if encoded := image.get("b64_json") or image["url"].partition(";base64,")[2]:
-            return picture_of(Image.open(BytesIO(base64.b64decode(encoded))))
+            return read_picture(base64.b64decode(encoded))
         try:
             # Not by the endpoint's client: the key is not for whoever holds the image.
             url, timeout = urljoin(self._endpoint.url, image["url"]), self._settings.timeout
             fetched = httpx2.get(url, timeout=timeout, follow_redirects=True).raise_for_status()
         except httpx2.HTTPError as error:
             raise Fault(GARBLED, f"its image cannot be fetched: {error}") from None
-        return picture_of(Image.open(BytesIO(fetched.content)))
+        return read_picture(fetched.content)

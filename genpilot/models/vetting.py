@@ -3,6 +3,7 @@
 import secrets
 from collections import OrderedDict
 from contextlib import suppress
+from io import BytesIO
 from typing import Any
 
 from PIL import Image
@@ -28,6 +29,10 @@ def picture_of(image: Image.Image) -> Picture:
     if all(high - low <= FLAT for low, high in extrema):
         raise Blank("The image is blank.")
     return Picture.of(image)
+
+
+def read_picture(file: bytes) -> Picture:
+    return picture_of(Image.open(BytesIO(file)))
 
 
 class Vetted:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -103,8 +104,9 @@ def _check_code(
     run: Folder, given: Settings, configs: Sequence[str | Path], values: Mapping[str, Any] | None
 ) -> None:
     """A folder may come from someone else, so it never chooses code to run."""
+    stored = stored_settings(run)
     for name, key in (("generator", "factory"), ("judge", "factory"), ("generator", "workflow")):
-        base = stored_settings(run)
+        base = deepcopy(stored)
         if (base[name] or {}).pop(key, None):
             own = getattr(given.models().get(name), key, None)
             if own != getattr(load_settings(configs, values, base).models().get(name), key, None):

@@ -76,13 +76,12 @@ class Field:
 
     def proven(self, candidate: int) -> bool:
         """Whether it may be returned: drawn itself, with no sign of a loss, and at a low risk."""
-        search, outlook = self._search, self.belief.outlook(self.belief.texts[candidate])
-        return candidate == ORIGINAL or bool(
-            search.state.pictured(candidate)
-            and not self.losses(candidate)
-            and outlook.risk <= search.options.max_risk
-            and outlook.p_better >= LIKELY
-        )
+        if candidate == ORIGINAL:
+            return True
+        if not self._search.state.pictured(candidate) or self.losses(candidate):
+            return False
+        outlook = self.belief.outlook(self.belief.texts[candidate])
+        return outlook.risk <= self._search.options.max_risk and outlook.p_better >= LIKELY
 
     def best(self, candidates: Iterable[int]) -> int:
         """A near tie goes to the smaller edit."""
