@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from genpilot.configs.settings import SEATS, ModelSettings, Settings
 from genpilot.models.loading import open_models
 from genpilot.ports import ChatReply, ChatRequest, Models, Picture
+from genpilot.records import PLAIN, Frame
 
 Value = TypeVar("Value")
 
@@ -32,8 +33,9 @@ class Recording:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 
-    async def draw(self, text: str, seed: int) -> Picture:
-        return await self._kept((text, seed), lambda: self._model.draw(text, seed))
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
+        call = (text, seed) if frame == PLAIN else (text, seed, frame)
+        return await self._kept(call, lambda: self._model.draw(text, seed, frame))
 
     async def complete(self, request: ChatRequest) -> ChatReply:
         key = replace(request, picture=None), request.picture and request.picture.name

@@ -18,7 +18,7 @@ from PIL import Image
 
 from genpilot.configs.settings import SEATS, Settings
 from genpilot.ports import ChatReply, ChatRequest, Models, Picture, Sample
-from genpilot.records import Usage
+from genpilot.records import PLAIN, Frame, Usage
 
 FAULT, FIX = "tricky", "plainly"
 FILLERS = ("softly", "gently", "calmly", "neatly", "quietly", "sharply", "boldly", "warmly")
@@ -107,7 +107,7 @@ class Script:
     async def spare_tokens(self, text: str) -> int:
         return self.word_limit - len(text.split())
 
-    async def draw(self, text: str, seed: int) -> Picture:
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
         self.drawn += [(text, seed)] * self.keeps_log
         return paint(text, seed)
 

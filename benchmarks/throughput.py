@@ -24,6 +24,7 @@ from genpilot.models.batcher import Batcher
 from genpilot.models.loading import open_models
 from genpilot.models.remote_chat import RemoteChat
 from genpilot.ports import ChatReply, ChatRequest, Models, Picture
+from genpilot.records import PLAIN, Frame
 
 Span = tuple[float, float]
 
@@ -60,7 +61,7 @@ class Paced:
     async def spare_tokens(self, text: str) -> int:
         return 1_000
 
-    async def draw(self, text: str, seed: int) -> Picture:
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
         await self._batcher.submit(None)
         return await asyncio.to_thread(paint, text, seed)
 
@@ -147,7 +148,7 @@ class Logged:
         self._models = models
         self.seeded, self.spare_tokens = models.generator.seeded, models.generator.spare_tokens
 
-    async def draw(self, text: str, seed: int) -> Picture:
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
         return await self._note((text, seed))
 
     async def complete(self, request: ChatRequest) -> ChatReply:

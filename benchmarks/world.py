@@ -26,6 +26,7 @@ from benchmarks.scripted import Script, field_of, sentences
 from genpilot.agents.roles import TACTICS
 from genpilot.configs.settings import SEATS
 from genpilot.ports import ChatRequest, Models, Picture, Sample
+from genpilot.records import PLAIN, Frame
 
 WORLDS = Path(__file__).with_name("worlds")
 KINDS = ("count", "relation", "attribute", "object")
@@ -171,7 +172,7 @@ class World(Script):
     def models(self) -> Models:
         return Models(self, dict.fromkeys(SEATS, self) | {"auditor": World(self.truth, "auditor")})
 
-    async def draw(self, text: str, seed: int) -> Picture:
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
         return Picture(BLANK + json.dumps([text, seed]).encode())
 
     def sample(self, request: ChatRequest, index: int) -> Sample:

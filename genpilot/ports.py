@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from PIL import Image, ImageStat
 
-from genpilot.records import Question, Seat, Usage, Work
+from genpilot.records import PLAIN, Frame, Question, Seat, Usage, Work
 from genpilot.redaction import without_credentials
 
 HARMLESS = "a red circle"  # A prompt that every generator can draw.
@@ -58,6 +58,15 @@ class OverBudget(PromptError):
     """A request was not sent, since it could have passed the prompt's budget of tokens."""
 
     kind = "budget"
+
+
+class Unsupported(PromptError):
+    """The generator cannot draw with a row's own settings."""
+
+    kind = "settings"
+
+    def __init__(self, cause: str, setting: str) -> None:
+        super().__init__(f"{cause} To leave that column out, add --set columns.{setting}=null.")
 
 
 class NoImage(PromptError):
@@ -170,7 +179,7 @@ class ImageModel(Protocol):
     async def spare_tokens(self, text: str) -> int:
         """How many more tokens the model would read. Negative if the text is past its limit."""
 
-    async def draw(self, text: str, seed: int) -> Picture:
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
         """Raises `NoImage` if it has none to score; otherwise fails as `ChatModel` does."""
 
 

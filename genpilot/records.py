@@ -1,10 +1,11 @@
 """The nouns of the method, as the journal stores them."""
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -20,17 +21,83 @@ Source = Literal["logprobs", "words", "own"]
 Status = Literal["improved", "rewritten", "already_good", "no_gain"]
 StopReason = Literal["passed", "settled", "stalled", "rounds", "budget", "fault"]
 
+USUAL_SIDE = 1_024  # Of a generator whose own size is unknown.
 ORIGINAL = 0  # The user's own prompt is the first candidate.
 # The playbook learns the effects of these two beside the tactics'.
 EARLIER, INHERITED = "earlier run", "inherited repair"
 
 
-def key_of(prompt: str) -> str:
-    return hashlib.sha256(prompt.encode()).hexdigest()[:32]
-
-
 class Record(BaseModel, frozen=True, extra="forbid"):
     pass
+
+
+class Frame(Record, frozen=True):
+    """What one image needs besides its text. What is None is left to the generator's settings."""
+
+    negative_prompt: str | None = None
+    aspect_ratio: str | None = None
+    width: int | None = None
+    height: int | None = None
+
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        """Given the generator's own size, whose area an aspect ratio keeps."""
+        if self.width and self.height:
+            return self.width, self.height
+        if not self.aspect_ratio:
+            return width, height
+        wide, high = map(float, self.aspect_ratio.split(":"))
+        side, stretch = math.sqrt(width * height), math.sqrt(wide / high)
+        step = 32 if side >= 512 else 16 if side >= 256 else 8  # What latents and patches divide.
+        short = max(1, round(side / max(stretch, 1 / stretch) / step))
+        long = round(short * max(wide / high, high / wide))
+        return (long * step, short * step) if wide >= high else (short * step, long * step)
+
+    @property
+    def sized(self) -> str | None:
+        """The setting that gives it a size, if any does."""
+        return "size" if self.width else "aspect_ratio" if self.aspect_ratio else None
+
+    def arguments(self, width: int | None, height: int | None) -> dict[str, Any]:
+        """Those of `negative_prompt`, `width` and `height` that it sets."""
+        own: dict[str, Any] = {"negative_prompt": self.negative_prompt}
+        if self.sized:
+            own["width"], own["height"] = self.size(width or USUAL_SIDE, height or USUAL_SIDE)
+        return {name: value for name, value in own.items() if value}
+
+
+PLAIN = Frame()
+
+
+class RowSettings(Frame, frozen=True):
+    """What a catalog's row says besides its prompt."""
+
+    keep: tuple[str, ...] = ()
+    questions: tuple[str, ...] = ()
+
+    @property
+    def stored(self) -> str:
+        """It is part of the row's key, so a setting that is added later must not change it."""
+        return self.model_dump_json(exclude_defaults=True)
+
+
+def key_of(prompt: str, settings: RowSettings | None = None) -> str:
+    text = f"{prompt}\0{settings.stored}" if settings else prompt
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+class Item(NamedTuple):
+    """One piece of work. Rows that agree in both parts share it."""
+
+    prompt: str
+    row_settings: RowSettings | None = None
+
+    @classmethod
+    def load(cls, prompt: str, stored: str | None) -> "Item":
+        return cls(prompt, RowSettings.model_validate_json(stored) if stored else None)
+
+    @property
+    def key(self) -> str:
+        return key_of(*self)
 
 
 class Segment(Record, frozen=True):
@@ -256,12 +323,17 @@ class Work(BaseModel, extra="forbid"):
 
     version: Literal[1, 2] = 2
     prompt: str
+    row_settings: RowSettings | None = None
     usage: dict[str, Usage] = {}
     failure: Failure | None = None
 
     @property
     def key(self) -> str:
-        return key_of(self.prompt)
+        return key_of(self.prompt, self.row_settings)
+
+    @property
+    def frame(self) -> Frame:
+        return self.row_settings or PLAIN
 
     @property
     def cost(self) -> Usage:
@@ -400,6 +472,7 @@ class Task(Record, frozen=True):
     prompt: str
     optimized_prompt: str
     questions: tuple[BenchmarkQuestion, ...]
+    row_settings: RowSettings | None = Field(default=None, exclude_if=lambda row: row is None)
 
 
 class Tile(Record, frozen=True):
@@ -419,3 +492,7 @@ class EvaluationState(Work):
     @property
     def task(self) -> Task:
         return Task.model_validate_json(self.prompt)
+
+    @property
+    def frame(self) -> Frame:
+        return self.task.row_settings or PLAIN

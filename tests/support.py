@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[1]
 GOOD = "A calm lake lies below the snowy mountains at dawn."
 FAULTY = "A tricky kite flies high in the windy autumn sky."
 TWO_FAULTS = f"{FAULTY} {GOOD} A tricky horse grazes in the tall grass of a field."
+HOSTILE = "A tricky kite \"'></script><script>document.title = 'ran'</script><img src=x onerror=alert(1)>."
 SCRIPTED = {"generator.model": "scripted", "agent.model": "scripted"}
 
 

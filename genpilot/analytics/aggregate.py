@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from genpilot.analytics.queries import open_run, sql
 from genpilot.analytics.report import write_report
-from genpilot.analytics.rewritten import CATALOG, write_catalog
+from genpilot.analytics.rewritten import write_catalog
 from genpilot.analytics.summary import Summary, summary_of
 from genpilot.analytics.tactics import tactics_table
 from genpilot.configs.load import suggest
@@ -31,7 +31,7 @@ def aggregate(folder: Folder, by: Sequence[str] = ()) -> Summary:
             for name in STATS:
                 table = database.sql(sql(f"stats/{name}")).to_arrow_table()
                 write_stats(folder, f"by_{quote(column, safe='')}/{name}", table)
-        folder.replace(CATALOG, partial(write_catalog, database, folder))
+        write_catalog(database, folder)
         database.execute("""
             CREATE OR REPLACE TABLE groups AS
             SELECT DISTINCT key, '' AS "group" FROM catalog WHERE key IS NOT NULL

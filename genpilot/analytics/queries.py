@@ -7,7 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from genpilot.io.database import Database, connect, load, load_snapshot
+from genpilot.io.database import Database, connect, fill, load, load_snapshot
+from genpilot.io.decisions import SCHEMA, DecisionLog
 from genpilot.io.manifest import read_manifest
 from genpilot.io.shards import committed
 from genpilot.io.snapshot import open_snapshot
@@ -40,16 +41,22 @@ def records(database: Database, query: str, **parameters: object) -> list[dict[s
 
 @contextmanager
 def open_run(folder: Folder, *more: str) -> Iterator[Database]:
-    """`results`, `failures`, `catalog` and `outcomes`, for the shards that are committed now.
+    """The committed `results` and `failures`, `catalog`, `decisions`, and the views of `outcomes`.
 
     `more` names other tables, and those of the `BULKY` columns that are needed.
     """
     read_manifest(folder)  # It refuses a format that is newer than this release.
     with connect() as database:
-        load_snapshot(database, open_snapshot(folder), ["row", "key", "prompt", "wanted"])
+        load_snapshot(database, open_snapshot(folder))
         shards = committed(folder)
         for name in TABLES.keys() & {"results", "failures", *more}:
             fields = [f for f in TABLES[name].schema if f.name in more or f.name not in BULKY]
             load(database, name, folder, shards, pa.schema(fields))
+        fill(database, "decisions", SCHEMA, [DecisionLog(folder).table()])
         database.execute(sql("outcomes"))
         yield database
+
+
+def set_decisions(database: Database, decisions: pa.Table) -> None:
+    database.register("standing", decisions)
+    database.execute("BEGIN; DELETE FROM decisions; INSERT INTO decisions FROM standing; COMMIT")

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from genpilot.analytics.audit import Audit, audit_of
-from genpilot.analytics.queries import open_run, sql
+from genpilot.analytics.forecast import Forecast, Spent, forecast, spent
+from genpilot.analytics.queries import open_run, records, sql
+from genpilot.analytics.reviewed import Reviewed, reviewed
 from genpilot.io.database import Database
+from genpilot.io.launches import stored_terms
 from genpilot.io.progress import Progress, in_journal
 from genpilot.io.shards import committed
 from genpilot.io.storage import Folder
@@ -32,7 +35,10 @@ class Failures(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
-    """`rows` counts catalog rows by status. `remaining` are failed or pending within the limit."""
+    """`rows` counts catalog rows by status. `remaining` are failed or pending within the limit.
+
+    `ahead` is the forecast for all that is unfinished, past the limit too.
+    """
 
     output: str
     rows: dict[str, int]
@@ -42,6 +48,9 @@ class Summary:
     failures: list[Failures]
     usage: dict[str, Usage]
     under_way: Progress
+    reviewed: Reviewed
+    spent: Spent
+    ahead: Forecast | None
 
 
 def summarize(folder: Folder) -> Summary:
@@ -52,7 +61,10 @@ def summarize(folder: Folder) -> Summary:
 def summary_of(database: Database, folder: Folder) -> Summary:
     statuses = database.sql(sql("statuses")).fetchall()
     counts = {status: rows for status, rows, _ in statuses}
-    usage = database.sql(sql("usage")).to_arrow_table().to_pylist()
+    usage = {row.pop("role"): Usage(**row) for row in records(database, sql("usage"))}
+    terms, under_way = stored_terms(folder), in_journal(folder, without=committed(folder))
+    ((unfinished, length),) = database.sql(sql("unfinished")).fetchall()
+    left = unfinished - under_way.finished
     return Summary(
         output=folder.url,
         rows={status: counts[status] for status in STATUSES if status in counts},
@@ -60,6 +72,9 @@ def summary_of(database: Database, folder: Folder) -> Summary:
         audit=audit_of(database, folder),
         examples=[Rewrite(*row) for row in database.sql(sql("examples")).fetchall()],
         failures=[Failures(*row) for row in database.sql(sql("open_failures")).fetchall()],
-        usage={row["role"]: Usage.model_validate(row, extra="ignore") for row in usage},
-        under_way=in_journal(folder, without=committed(folder)),
+        usage=usage,
+        under_way=under_way,
+        reviewed=reviewed(database),
+        spent=spent(folder, usage, terms),
+        ahead=forecast(folder, terms, left, length) if terms and left > 0 else None,
     )

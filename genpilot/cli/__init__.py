@@ -5,10 +5,12 @@ import os
 import signal
 import sys
 import warnings
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from genpilot.cli import analyze, check, evaluate, export, preview, run, status, trial
+from genpilot.cli import analyze, check, evaluate, export, preview, review, run, status, trial
 from genpilot.cli.terminal import errors, plain
 from genpilot.ports import GenPilotError, UsageError
 from genpilot.redaction import without_credentials
@@ -27,10 +29,27 @@ app.command("try")(trial.try_)
 app.command("preview")(preview.preview)
 app.command("status")(status.status)
 app.command("report")(status.report)
+app.command("review")(review.review)
 app.command("export")(export.export)
 app.command("evaluate", context_settings=BEAM_FLAGS)(evaluate.evaluate)
 app.command("compare")(evaluate.compare)
 app.command("analyze")(analyze.analyze)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"genpilot {version('genpilot')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
@@ -71,3 +90,4 @@ def _quieten() -> None:
     handler = logging.StreamHandler()
     handler.addFilter(logging.Filter("genpilot"))
     logging.basicConfig(format="%(message)s", handlers=[handler])
+    logging.getLogger("genpilot").setLevel(logging.INFO)

@@ -19,6 +19,9 @@ Values = Annotated[
 PromptColumn = Annotated[
     str | None, typer.Option(help="The column of prompts, if not prompt, text or caption.")
 ]
+Encoding = Annotated[
+    str | None, typer.Option(help="Of a text file, such as cp1250, if the guess is wrong.")
+]
 Evaluation = Annotated[
     str | None, typer.Option(metavar="ID", help="Which evaluation, if the folder has several.")
 ]

@@ -6,9 +6,17 @@ import typer
 
 from genpilot.cli.arguments import Evaluation, RunFolder
 from genpilot.cli.terminal import console, plain
+from genpilot.ports import UsageError
 
 Format = Literal["csv", "jsonl", "xlsx", "sft", "dpo", "geneval", "dpg"]
-TRAINING, BENCHMARK = "For sft and dpo", "For geneval and dpg"
+SHEETS, TRAINING, BENCHMARK = "For csv, jsonl and xlsx", "For sft and dpo", "For geneval and dpg"
+ADDITIONS = "reason, faults, evidence, decision, evaluation"
+TAKES = {
+    **dict.fromkeys(("csv", "jsonl", "xlsx"), ("extras", "evaluation")),
+    "sft": ("keep_share", "validation", "exclude"),
+    "dpo": ("margin", "validation", "exclude"),
+    **dict.fromkeys(("geneval", "dpg"), ("evaluation", "original", "allow_incomplete")),
+}
 
 
 def _share(text: str) -> typer.models.OptionInfo:
@@ -19,11 +27,16 @@ def _share(text: str) -> typer.models.OptionInfo:
 
 
 def export(
+    context: typer.Context,
     folder: RunFolder,
     kind: Annotated[Format, typer.Option("--format")],
     to: Annotated[
         str, typer.Option(help="A file for csv, jsonl and xlsx; otherwise a new folder.")
     ],
+    extras: Annotated[
+        list[str] | None,
+        typer.Option("--with", help=f"Add any of: {ADDITIONS}.", rich_help_panel=SHEETS),
+    ] = None,
     keep_share: Annotated[float, _share("sft: the share of 'leave it alone' examples.")] = 0.2,
     margin: Annotated[float, _share("dpo: the least gap between the two scores.")] = 0.1,
     validation: Annotated[float, _share("The share of prompts to hold out.")] = 0.05,
@@ -46,6 +59,7 @@ def export(
     """Write the rewritten catalog, a training set, or a benchmark's images."""
     from genpilot.io.storage import Folder
 
+    _check_options(context, kind)
     run = Folder(folder)
     if kind == "sft" or kind == "dpo":
         from genpilot.analytics.exports.training import Recipe, export_training_set
@@ -61,5 +75,17 @@ def export(
     else:
         from genpilot.analytics.exports.catalog import export_catalog
 
-        written = f"{export_catalog(run, kind, to):,} rows"
+        names = [name.strip() for given in extras or () for name in given.split(",")]
+        names += ["evaluation"] * bool(evaluation)
+        written = f"{export_catalog(run, kind, to, names, evaluation):,} rows"
     console.print(plain(f"Wrote {written} to {to}"))
+
+
+def _check_options(context: typer.Context, kind: Format) -> None:
+    for option in context.command.params:
+        formats = [name for name, takes in TAKES.items() if option.name in takes]
+        source = context.get_parameter_source(str(option.name))
+        if formats and kind not in formats and source and source.name != "DEFAULT":
+            raise UsageError(
+                f"{option.opts[0]} does not apply to {kind}. It is for: {', '.join(formats)}."
+            )

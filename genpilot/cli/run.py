@@ -4,8 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from genpilot.cli.arguments import Catalog, Configs, PromptColumn, Values, first_positional
-from genpilot.cli.status import show_summary
+from genpilot.cli.arguments import (
+    Catalog,
+    Configs,
+    Encoding,
+    PromptColumn,
+    Values,
+    first_positional,
+)
+from genpilot.cli.status import show_forecast, show_summary
 from genpilot.cli.terminal import console, plain, progress_display
 from genpilot.configs.load import load_settings, parse_values
 from genpilot.ports import JobError
@@ -22,6 +29,7 @@ def run(
     values: Values = None,
     limit: Annotated[int | None, typer.Option(min=0, help="Take only the first N rows.")] = None,
     prompt_column: PromptColumn = None,
+    encoding: Encoding = None,
     start_from: Annotated[
         str | None,
         typer.Option(
@@ -29,7 +37,7 @@ def run(
         ),
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only show the most it can cost.")
+        bool, typer.Option("--dry-run", help="Only forecast what it will cost.")
     ] = False,
     detach: Annotated[bool, typer.Option("--detach", help="Leave a Dataflow job to run.")] = False,
 ) -> None:
@@ -41,6 +49,7 @@ def run(
     job: dict[str, Any] = {
         "limit": limit,
         "prompt_column": prompt_column,
+        "encoding": encoding,
         "start_from": start_from,
         "beam_args": flags,
     }
@@ -61,11 +70,11 @@ def run(
 
 
 def _show_estimate(estimate: "Estimate") -> None:
-    tokens = "no budget" if estimate.tokens is None else f"budgeted at {estimate.tokens:,} uncached"
     console.print(f"Prompts to optimize: {estimate.prompts:,}")
-    console.print(f"Images: at most {estimate.images:,}")
-    console.print(f"Tokens: {tokens}")
+    if estimate.prompts:
+        show_forecast(estimate.forecast)
     if estimate.graph_bytes:
+        console.print("No bucket was read. After a pilot, 'genpilot status' has the forecast.")
         console.print(f"\nThe Dataflow graph takes {estimate.graph_bytes:,} bytes. Its options:")
         for name, value in sorted(estimate.beam_options.items()):
             for item in value if isinstance(value, list) else [value]:

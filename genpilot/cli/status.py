@@ -10,6 +10,7 @@ from genpilot.cli.terminal import brief, console, plain
 from genpilot.records import Usage
 
 if TYPE_CHECKING:
+    from genpilot.analytics.forecast import Forecast
     from genpilot.analytics.summary import Summary
 
 FILES = {
@@ -56,6 +57,8 @@ def show_summary(summary: "Summary", files: bool) -> None:
         console.print(plain(f"Audited gain: {points} ({gain.interval})", "bold"))
     if summary.audit.prompts:
         console.print(plain(summary.audit.note, "dim"))
+    if summary.reviewed.decisions:
+        console.print(f"Reviewed: {summary.reviewed.counts}. {summary.reviewed.agreement}")
     if (busy := summary.under_way).started or busy.finished:
         console.print(
             f"In unfinished shards: {busy.finished:,} prompts done and {busy.started:,} begun, "
@@ -73,11 +76,24 @@ def show_summary(summary: "Summary", files: bool) -> None:
     if summary.usage:
         console.print()
         console.print(usage_table(summary.usage))
+        console.print(plain(f"Spent: {summary.spent.line}"))
+    if summary.ahead:
+        console.print(plain(f"\nPrompts left: {summary.ahead.prompts:,}", "bold"))
+        show_forecast(summary.ahead)
     if files:
         console.print()
         width = len(summary.output) + max(map(len, FILES)) + 3
         for name, purpose in FILES.items():
             console.print(plain(f"{summary.output}/{name}".ljust(width) + purpose))
+        console.print(
+            plain(f"\nTo accept, decline or edit rewrites: genpilot review {summary.output}")
+        )
+
+
+def show_forecast(forecast: "Forecast") -> None:
+    for name, figure in forecast.figures.items():
+        console.print(plain(f"{name}: {figure}"))
+    console.print(plain(forecast.basis, "dim"))
 
 
 def usage_table(usage: dict[str, Usage]) -> Table:

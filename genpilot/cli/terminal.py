@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -12,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from genpilot.io.progress import Progress as JobProgress
+    from genpilot.analytics.forecast import LiveProgress
 
 console = Console(highlight=False, soft_wrap=True)
 errors = Console(highlight=False, soft_wrap=True, stderr=True)
@@ -30,28 +29,26 @@ def brief(text: str, length: int = 200) -> str:
 
 
 @contextmanager
-def progress_display() -> Iterator[Callable[["JobProgress", int], None]]:
+def progress_display() -> Iterator[Callable[["LiveProgress", int], None]]:
     """A live bar on a terminal, and elsewhere a line now and then."""
-    columns = BarColumn(24), TextColumn("{task.description}"), TimeElapsedColumn()
+    columns = BarColumn(24), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
     bar = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
     task = bar.add_task("Reading the catalog", total=None)
-    first: tuple[float, int] | None = None
     logged = -float("inf")
 
-    def show(progress: "JobProgress", total: int) -> None:
-        nonlocal first, logged
+    def show(progress: "LiveProgress", total: int) -> None:
+        nonlocal logged
         now = time.monotonic()
-        first = first or (now, progress.finished)
         line = f"{progress.finished:,}/{total:,} prompts, {progress.cost.images:,} images"
-        if done := max(0, progress.finished - first[1]):
-            left = (now - first[0]) / done * (total - progress.finished)
-            line += f", about {timedelta(seconds=round(left))} left"
+        if (left := progress.left) and left.hours:
+            line += f", {left.figures['Time']} left"
+            line += f", for {left.figures['Money']}" if left.money and left.pilot else ""
         elif not progress.cost.images:
             line += " (loading the models, which a first run downloads, and diagnosing)"
         bar.update(task, description=line, total=total, completed=progress.finished)
         if bar.disable and now - logged >= LOG_SECONDS:
             logged = now
-            errors.print(line)
+            errors.print(plain(line))
 
     with bar:
         yield show

@@ -17,12 +17,15 @@ from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import (
     SEATS,
     AgentSettings,
+    Columns,
     GeneratorSettings,
+    Prices,
     RoleName,
     RoleSettings,
     SearchSettings,
     Section,
     Settings,
+    TokenPrices,
     locate,
 )
 from genpilot.ports import UsageError
@@ -35,12 +38,15 @@ DEFAULT_MODELS = {"generator": "z-image-turbo", "agent": "qwen3-vl-8b"}
 SECTIONS: dict[str, type[Section]] = {
     "generator": GeneratorSettings,
     "search": SearchSettings,
+    "columns": Columns,
+    "prices": Prices,
     **dict.fromkeys(SEATS, AgentSettings),
 }
 KEYS = [
     *Settings.model_fields,
     *(f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields),
     *(f"roles.{name}.{key}" for name in get_args(RoleName) for key in RoleSettings.model_fields),
+    *(f"prices.agent.{key}" for key in TokenPrices.model_fields),
 ]
 
 

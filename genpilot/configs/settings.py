@@ -261,6 +261,38 @@ class SearchSettings(Section, frozen=True):
         return self
 
 
+class Columns(Section, frozen=True):
+    """The catalog's column for each setting that a row can have. A row's key holds the values."""
+
+    negative_prompt: str | None = "negative_prompt"
+    aspect_ratio: str | None = "aspect_ratio"
+    keep: str | None = "keep"
+    size: str | None = None
+    width: str | None = None
+    height: str | None = None
+    questions: str | None = None
+
+
+class TokenPrices(Section, frozen=True):
+    """For a million tokens. Cached ones cost as other input does, unless they have a price."""
+
+    input: NonNegativeFloat = 0
+    cached: NonNegativeFloat | None = None
+    output: NonNegativeFloat = 0
+
+
+class Prices(Section, frozen=True):
+    """`hour` is one worker's. A seat without prices of its own has the agent's."""
+
+    currency: str = "USD"
+    image: NonNegativeFloat = 0
+    hour: NonNegativeFloat = 0
+    agent: TokenPrices = TokenPrices()
+    captioner: TokenPrices | None = None
+    judge: TokenPrices | None = None
+    refiner: TokenPrices | None = None
+
+
 class Settings(Section, frozen=True):
     """Build one with `load_settings`, which layers presets, files and single values."""
 
@@ -275,6 +307,8 @@ class Settings(Section, frozen=True):
     seed: int = 0
     audit: bool = True
     images: Literal["best", "memory", "all"] = "best"
+    columns: Annotated[Columns, OPERATIONAL] = Columns()
+    prices: Annotated[Prices | None, OPERATIONAL] = None
     concurrency: Annotated[PositiveInt, OPERATIONAL] = 48
     shard_size: Annotated[PositiveInt, OPERATIONAL] = 64
 

@@ -9,7 +9,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from genpilot.io.shards import read_table
+from genpilot.io.shards import conformed, read_table
+from genpilot.io.snapshot import OURS
 from genpilot.io.storage import Folder
 
 Database = duckdb.DuckDBPyConnection
@@ -61,12 +62,11 @@ def load(
         fill(database, name, loaded, chunks)
 
 
-def load_snapshot(database: Database, snapshot: pq.ParquetFile, columns: Sequence[str]) -> None:
+def load_snapshot(database: Database, snapshot: pq.ParquetFile, schema: pa.Schema = OURS) -> None:
     """Copy some columns of a catalog's snapshot into the table `catalog`, and close the file."""
-    schema = pa.schema(map(snapshot.schema_arrow.field, columns))
     with snapshot:
-        batches = snapshot.iter_batches(columns=list(columns))
-        fill(database, "catalog", schema, map(pa.table, batches))
+        batches = snapshot.iter_batches(columns=schema.names)
+        fill(database, "catalog", schema, (conformed(pa.table(b), schema) for b in batches))
 
 
 def fill(database: Database, name: str, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:

@@ -23,13 +23,28 @@ from genpilot.ports import UsageError
 from genpilot.records import EvaluationState, key_of
 
 EVALUATIONS = "evaluations"
+# The catalog of an evaluation.
+EVALUATION_ITEMS = pa.schema(
+    {
+        "item": TEXT,
+        "source_row": INT,
+        "source_key": TEXT,
+        "source_prompt": TEXT,
+        "optimized_prompt": TEXT,
+        "status": TEXT,
+        "metadata": TEXT,  # The catalog's row, as JSON.
+        # What the item adds to each figure's denominator, whether or not it can be evaluated.
+        "weights": pa.list_(pa.struct({"category": TEXT, "weight": INT})),
+        "task": TEXT,
+    }
+)
 
 
 def _results(state: EvaluationState, _: ReadImage) -> Iterator[Row]:
     task, before, after = state.task, state.rates["original"], state.rates["optimized"]
     yield {
         **task.model_dump(),
-        "prompt_key": key_of(task.prompt),
+        "prompt_key": key_of(task.prompt, task.row_settings),
         "rates": [{"category": c, "before": before[c], "after": after[c]} for c in before],
         "tiles": [tile.model_dump() for tile in state.tiles],
         "usage": usage_rows(state),

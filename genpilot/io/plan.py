@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from genpilot.io.database import Database, connect, load, load_snapshot
-from genpilot.io.shards import SHARDS, Shard, committed, write_shard
+from genpilot.io.shards import SHARDS, committed, write_shard
 from genpilot.io.storage import Folder
 from genpilot.io.tables import COMMIT
 
@@ -26,10 +26,11 @@ class _Published(BaseModel):
 
 @dataclass(frozen=True)
 class Plan:
-    """The shards to run, and how many prompts they hold."""
+    """The shards to run, how many prompts they hold, and the mean length of those."""
 
     shards: list[str]
     prompts: int
+    length: float
 
 
 def plan(
@@ -46,22 +47,35 @@ def plan(
     """
     while True:
         with connect() as database:
-            load_snapshot(database, pq.ParquetFile(snapshot), ["row", "key", "prompt", "wanted"])
+            load_snapshot(database, pq.ParquetFile(snapshot))
             numbers = folder.names(PLANS, ".json")
             resumed = _find_work(database, folder, numbers)
             ((count,),) = database.execute("SELECT count(*) FROM fresh").fetchall()
             prompts = count + sum(resumed.values())
+            ((length,),) = database.execute("""
+                SELECT coalesce(avg(length(prompt)), 0) FROM catalog
+                SEMI JOIN wanted USING (row) ANTI JOIN results USING (key)
+            """).fetchall()
             if not (count and publish):
-                return Plan(list(resumed), prompts)
+                return Plan(list(resumed), prompts, length)
             number = len(numbers) + 1
             names = _freeze(database, folder, number, min(shard_size, -(-count // workers)))
         path, mine = f"{PLANS}/{number}.json", _Published(shards=names).model_dump_json().encode()
         # An upload that is retried after it succeeded finds its own file in the way.
         if folder.create(path, mine) or folder.read(path) == mine:
-            return Plan([*resumed, *names], prompts)
+            return Plan([*resumed, *names], prompts, length)
         # Another launch published first, and its shards may hold these very prompts.
         for name in names:
             folder.delete(f"{SHARDS}/{name}.parquet")
+
+
+def withdraw(folder: Folder, number: str) -> None:
+    """Take back the latest plan, on whose shards no work has been done."""
+    path = f"{PLANS}/{number}.json"
+    shards = _Published.model_validate_json(folder.read(path)).shards
+    folder.delete(path)
+    with ThreadPoolExecutor(WRITERS) as pool:
+        list(pool.map(folder.delete, (f"{SHARDS}/{name}.parquet" for name in shards)))
 
 
 def _find_work(database: Database, folder: Folder, numbers: list[str]) -> dict[str, int]:
@@ -88,14 +102,16 @@ def _freeze(database: Database, folder: Folder, number: int, size: int) -> list[
     # Launches that race for one plan number must not share shard names.
     prefix = f"{number:04}-{secrets.token_hex(3)}"
     # By key, which is a hash: the playbook learns from early shards, and catalogs are often sorted.
-    database.execute("SELECT prompt FROM catalog SEMI JOIN fresh USING (row) ORDER BY key")
+    database.execute("""
+        SELECT key, prompt, row_settings FROM catalog SEMI JOIN fresh USING (row) ORDER BY key
+    """)
     names: list[str] = []
     with ThreadPoolExecutor(WRITERS) as pool:
-        while rows := [prompt for (prompt,) in database.fetchmany(size * WRITERS)]:
-            shards = [
-                Shard(f"{prefix}-{len(names) + index:05}", tuple(rows[start : start + size]))
+        while rows := database.fetchmany(size * WRITERS):
+            shards = {
+                f"{prefix}-{len(names) + index:05}": rows[start : start + size]
                 for index, start in enumerate(range(0, len(rows), size))
-            ]
-            list(pool.map(partial(write_shard, folder), shards))
-            names += [shard.name for shard in shards]
+            }
+            list(pool.map(partial(write_shard, folder), shards, shards.values()))
+            names += shards
     return names

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import IO
 
 import pyarrow as pa
@@ -12,25 +12,28 @@ import pyarrow.parquet as pq
 from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.storage import Folder
 from genpilot.io.tables import COMMIT, TABLES, Row, Table
-from genpilot.records import Work, key_of
+from genpilot.records import Item, Work
 
 SHARDS = "_shards"
+ITEMS = pa.schema(dict.fromkeys(("key", "prompt", "row_settings"), pa.string()))
 IMAGES_PER_GROUP = 32  # Bounds the writer's memory, and keeps a column chunk far under 2 GiB.
 
 
 @dataclass(frozen=True)
 class Shard:
     name: str
-    prompts: tuple[str, ...]
+    items: tuple[Item, ...]
 
 
-def write_shard(folder: Folder, shard: Shard) -> None:
-    table = pa.table({"key": list(map(key_of, shard.prompts)), "prompt": list(shard.prompts)})
-    folder.create(f"{SHARDS}/{shard.name}.parquet", partial(pq.write_table, table))
+def write_shard(folder: Folder, name: str, rows: Sequence[Sequence[str | None]]) -> None:
+    """Each row has the columns of `ITEMS`."""
+    table = pa.table(list(zip(*rows, strict=True)), schema=ITEMS)
+    folder.create(f"{SHARDS}/{name}.parquet", partial(pq.write_table, table))
 
 
 def read_shard(folder: Folder, name: str) -> Shard:
-    return Shard(name, tuple(read_table(folder, SHARDS, name)["prompt"].to_pylist()))
+    rows = read_table(folder, SHARDS, name, ITEMS).to_pylist()
+    return Shard(name, tuple(Item.load(row["prompt"], row["row_settings"]) for row in rows))
 
 
 def read_table(folder: Folder, table: str, shard: str, schema: pa.Schema | None = None) -> pa.Table:
@@ -41,20 +44,33 @@ def read_table(folder: Folder, table: str, shard: str, schema: pa.Schema | None 
         found = file.read(schema and schema.names, use_threads=False)
     except pa.ArrowInvalid as error:
         raise OSError(f"{path} is damaged: {error}") from None
-    return _conformed(found, schema) if schema else found
+    return conformed(found, schema) if schema else found
 
 
-def rows_by_key(folder: Folder, table: str, places: Mapping[str, str]) -> Iterator[Row]:
-    """A run's table's rows for some keys, given each key's shard. Only those shards are read."""
-    wanted = pc.field("key").isin(pa.array(list(places), pa.string()))
+def rows_by_key(
+    folder: Folder, table: str, places: Mapping[str, str], **among: Sequence[str]
+) -> Iterator[Row]:
+    """A run's table's rows for some keys, given each key's shard, and with columns `among` values.
+
+    Only the row groups that hold such a row are read.
+    """
+    blank, wanted = dict.fromkeys(TABLES[table].columns), {"key": list(places), **among}
+
+    def chosen(rows: pa.Table) -> pa.Array:
+        masks = (pc.is_in(rows[name], pa.array(own, pa.string())) for name, own in wanted.items())
+        return reduce(pc.and_, masks)
+
     for shard in sorted(set(places.values())):
         with folder.fs.open(folder.path(f"{table}/{shard}.parquet")) as file:
-            for batch in pq.ParquetFile(file).iter_batches(IMAGES_PER_GROUP * 8):
-                rows = batch.filter(wanted).to_pylist()
-                yield from (dict.fromkeys(TABLES[table].columns) | row for row in rows)
+            parquet = pq.ParquetFile(file)
+            for group in range(groups := parquet.num_row_groups):
+                read = partial(parquet.read_row_group, group, use_threads=False)
+                if groups == 1 or pc.any(chosen(read(list(wanted)))).as_py():
+                    rows = read()
+                    yield from (blank | row for row in rows.filter(chosen(rows)).to_pylist())
 
 
-def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
     for name in set(schema.names).difference(table.column_names):
         table = table.append_column(name, pa.nulls(len(table)))
     return table.select(schema.names).cast(schema)
@@ -75,7 +91,7 @@ def commit(folder: Folder, shard: Shard, kind: type[Work], tables: Mapping[str, 
     all write the same.
     """
     try:
-        journals = [PromptJournal(folder, shard.name, key_of(text)) for text in shard.prompts]
+        journals = [PromptJournal(folder, shard.name, item.key) for item in shard.items]
         records = [(journal.finished(kind), journal) for journal in journals]
         for name in sorted(tables, key=lambda name: name == COMMIT):
             folder.create(f"{name}/{shard.name}.parquet", partial(_write, tables[name], records))

@@ -14,6 +14,16 @@ from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.ports import UsageError
 from genpilot.records import key_of
 
+OURS = pa.schema(
+    {
+        "row": pa.int64(),
+        "key": pa.string(),
+        "prompt": pa.string(),
+        "row_settings": pa.string(),
+        "wanted": pa.bool_(),
+    }
+)
+
 
 def open_snapshot(folder: Folder) -> pq.ParquetFile:
     if not folder.exists(SNAPSHOT):
@@ -22,23 +32,21 @@ def open_snapshot(folder: Folder) -> pq.ParquetFile:
 
 
 def write_snapshot(catalog: Catalog, limit: int | None, path: Path) -> None:
-    columns = {
-        "row": pa.int64(),
-        "key": pa.string(),
-        "prompt": pa.string(),
-        "wanted": pa.bool_(),
-        "columns": pa.struct(catalog.schema),
-    }
-    schema = pa.schema(columns, {"prompt_column": catalog.prompt_column})
+    fields = [*OURS, pa.field("columns", pa.struct(catalog.schema))]
+    schema = pa.schema(fields, {"prompt_column": catalog.prompt_column})
     start = 0
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for batch in catalog.batches():
-            prompts = catalog.prompts(batch)
+            prompts, settings = catalog.prompts(batch), catalog.settings(batch, start)
             rows = range(start, start := start + len(batch))
             values = [
                 list(rows),
-                [key_of(text) if text and text.strip() else None for text in prompts],
+                [
+                    key_of(text, own) if text and text.strip() else None
+                    for text, own in zip(prompts, settings, strict=True)
+                ],
                 prompts,
+                [own and own.stored for own in settings],
                 [limit is None or row < limit for row in rows],
                 batch.to_struct_array(),
             ]

@@ -86,6 +86,7 @@ def _results(state: SearchState, _: ReadImage) -> Iterator[Row]:
         **state.model_dump(
             include={"prompt", "overflow", "segments", "keep", "caption", "findings", "playbook"}
         ),
+        "row_settings": state.row_settings and state.row_settings.model_dump(),
         "questions": [q.model_dump() | {"aspect": q.aspect} for q in state.questions],
         "optimized_prompt": state.candidates[result.candidate].text,
         "confirmed": bool(result.confirmation and result.confirmation.passed),

@@ -14,6 +14,7 @@ from genpilot.models.remote_images import estimated_spare_tokens
 from genpilot.models.vetting import read_picture
 from genpilot.models.workflow import Workflow
 from genpilot.ports import HARMLESS, JobError, Picture
+from genpilot.records import PLAIN, Frame
 
 POLL_SECONDS, POLLS_FOR_QUEUE = 0.2, 10
 
@@ -29,8 +30,9 @@ class Comfy:
     async def spare_tokens(self, text: str) -> int:
         return estimated_spare_tokens(text, self._token_limit)
 
-    async def draw(self, text: str, seed: int) -> Picture:
-        own, harmless = (partial(self._run, prompt, seed) for prompt in (text, HARMLESS))
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
+        own = partial(self._run, self._workflow.filled(text, seed, frame))
+        harmless = partial(self._run, self._workflow.filled(HARMLESS, seed))
         try:
             return await self._endpoint.insist(own, harmless)
         except Rejected as refusal:
@@ -39,8 +41,8 @@ class Comfy:
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 
-    async def _run(self, text: str, seed: int, send: Send) -> Picture:
-        body = {"prompt": self._workflow.filled(text, seed)}
+    async def _run(self, nodes: dict[str, Any], send: Send) -> Picture:
+        body = {"prompt": nodes}
         ticket = await send("/prompt", body, partial(parsed, lambda reply: reply["prompt_id"]))
         record = await _finished(ticket, send, self._patience)
         if not (images := record["outputs"].get(self._workflow.output, {}).get("images")):

@@ -4,12 +4,13 @@ import asyncio
 import copy
 import inspect
 import logging
+import math
 import shutil
 import sys
 import threading
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Hashable, Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import torch
 from diffusers import DiffusionPipeline
@@ -22,13 +23,31 @@ from genpilot.models import hardware
 from genpilot.models.batcher import Batcher
 from genpilot.models.checkpoint import from_single_file, is_single_file
 from genpilot.models.vetting import picture_of
-from genpilot.ports import HARMLESS, Filtered, JobError, Picture, PromptError
+from genpilot.ports import (
+    HARMLESS,
+    Filtered,
+    JobError,
+    OutOfMemory,
+    Picture,
+    PromptError,
+    Unsupported,
+)
+from genpilot.records import PLAIN, USUAL_SIDE, Frame
 
 # Left on, these make a pipeline draw something other than the text that is being scored.
 VERBATIM = {"clean_caption": False, "use_pe": False, "complex_human_instruction": None}
 GRAPHS = 64  # All replicas share torch's limit, and one Z-Image alone takes 7 of its default 8.
 
 log = logging.getLogger(__name__)
+_warn_once = cache(partial(log.warning, "%s"))
+
+
+class Request(NamedTuple):
+    """`arguments` are the row's own, for the pipeline."""
+
+    text: str
+    seed: int
+    arguments: dict[str, Any]
 
 
 class Diffusion:
@@ -50,26 +69,31 @@ class Diffusion:
         self._counting = threading.Lock()
         self._chats = type(pipeline).__name__.startswith("ZImage")
         self.token_limit = _token_limit(settings, pipeline, tokenizer)
-        self._batcher = Batcher(
-            [partial(self._run, p) for p in self.pipelines], settings.batch_size
-        )
+        self._accepted = inspect.signature(pipeline.__call__).parameters
+        native = _native_side(pipeline)
+        self._size = settings.width or native, settings.height or native
+        replicas = [partial(self._run, p) for p in self.pipelines]
+        self._batcher = Batcher(replicas, settings.batch_size, self._kind, self._weight)
 
     async def spare_tokens(self, text: str) -> int:
         if not self._tokenizer:
             return sys.maxsize
         return self.token_limit - await asyncio.to_thread(self._count, text)
 
-    async def draw(self, text: str, seed: int) -> Picture:
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
+        own = frame.arguments(*self._size)
+        if frame.negative_prompt:
+            self._check_negative()
         try:
-            image = await self._batcher.submit((text, seed))
-        except JobError:
-            raise
+            image = await self._batcher.submit(Request(text, seed, own))
         except Exception as error:
+            if isinstance(error, JobError) and not (isinstance(error, OutOfMemory) and frame.width):
+                raise
             try:
-                await self._batcher.submit((HARMLESS, 0))
+                await self._batcher.submit(Request(HARMLESS, 0, {}))
             except Exception:
                 raise JobError(f"{self._model} cannot draw at all: {error}") from error
-            raise PromptError(f"{self._model} could not draw this text: {error}") from error
+            raise PromptError(f"{self._model} could not draw this row: {error}") from error
         if image is None:
             raise Filtered(f"The safety checker of {self._model} withheld the image.")
         return await asyncio.to_thread(picture_of, image)
@@ -85,17 +109,40 @@ class Diffusion:
                 )
             return len(self._tokenizer(text, verbose=False).input_ids)
 
-    def _run(self, pipeline: Any, requests: list[tuple[str, int]]) -> list[Image.Image | None]:
-        arguments = dict(self.arguments)
+    def _check_negative(self) -> None:
+        if "negative_prompt" not in self._accepted:
+            raise Unsupported(f"{self._model} takes no negative prompt.", "negative_prompt")
+        if (scale := self._accepted.get("true_cfg_scale")) and (
+            self.arguments.get(scale.name, scale.default) <= 1
+        ):
+            _warn_once(
+                f"{self._model} ignores negative prompts, unless you add --set "
+                f"generator.options.{scale.name}=4, which doubles an image's time."
+            )
+
+    def _sides(self, request: Request) -> tuple[int, int]:
+        own = request.arguments
+        return (own["width"], own["height"]) if "width" in own else self._size
+
+    def _kind(self, request: Request) -> Hashable:
+        """To some pipelines, no negative prompt is not the same as an empty one."""
+        return self._sides(request), "negative_prompt" in self.arguments | request.arguments
+
+    def _weight(self, request: Request) -> int:
+        return max(1, round(math.prod(self._sides(request)) / math.prod(self._size)))
+
+    def _run(self, pipeline: Any, requests: list[Request]) -> list[Image.Image | None]:
+        each = [self.arguments | request.arguments for request in requests]
+        arguments = each[0]
         if "negative_prompt" in arguments:
-            arguments["negative_prompt"] = [arguments["negative_prompt"]] * len(requests)
+            arguments["negative_prompt"] = [own["negative_prompt"] for own in each]
 
         def call() -> Any:
             with hardware.inference(self._model), dynamo.patch(recompile_limit=GRAPHS):
                 return pipeline(
-                    prompt=[text for text, _ in requests],
+                    prompt=[request.text for request in requests],
                     # A CPU generator each, so that an image does not depend on its batch or device.
-                    generator=[torch.Generator().manual_seed(seed) for _, seed in requests],
+                    generator=[torch.Generator().manual_seed(r.seed) for r in requests],
                     **arguments,
                 )
 
@@ -166,3 +213,12 @@ def _token_limit(settings: GeneratorSettings, pipeline: Any, tokenizer: Any) -> 
     limit = settings.token_limit or (parameter and parameter.default) or own
     # CLIP has no positions past its own limit, whatever the pipeline is asked for.
     return min(limit, own) if type(tokenizer).__name__.startswith("CLIP") else limit
+
+
+def _native_side(pipeline: Any) -> int:
+    denoiser = getattr(pipeline, "transformer", None) or getattr(pipeline, "unet", None)
+    latent = getattr(pipeline, "default_sample_size", None) or getattr(
+        getattr(denoiser, "config", None), "sample_size", None
+    )
+    scale = getattr(pipeline, "vae_scale_factor", 1)
+    return int(latent * scale) if isinstance(latent, int) else USUAL_SIDE

@@ -14,8 +14,8 @@ from PIL import Image
 from genpilot.configs.settings import GeneratorSettings, ModelSettings
 from genpilot.models.remote_images import estimated_spare_tokens
 from genpilot.models.vetting import picture_of
-from genpilot.ports import Filtered, GenPilotError, JobError, Picture, UsageError
-from genpilot.records import Question
+from genpilot.ports import Filtered, GenPilotError, JobError, Picture, Unsupported, UsageError
+from genpilot.records import PLAIN, Frame, Question
 from genpilot.redaction import hide
 
 
@@ -43,10 +43,11 @@ class _Own:
         if not callable(self._function):
             raise JobError(f"{self._name} must return a function, not {self._function!r:.80}.")
 
-    async def _call(self, *arguments: object) -> Any:
+    async def _call(self, *arguments: object, **named: object) -> Any:
         try:
             async with self._slots:
-                result = await asyncio.wrap_future(self._thread.submit(self._function, *arguments))
+                call = self._thread.submit(self._function, *arguments, **named)
+                result = await asyncio.wrap_future(call)
                 return await result if inspect.isawaitable(result) else result
         except GenPilotError:
             raise
@@ -61,14 +62,21 @@ class _Own:
 class OwnGenerator(_Own):
     def __init__(self, settings: GeneratorSettings) -> None:
         super().__init__(settings)
-        self._token_limit = settings.token_limit
+        self._token_limit, self._size = settings.token_limit, (settings.width, settings.height)
         self.seeded = bool(getattr(self._function, "seeded", True))
 
     async def spare_tokens(self, text: str) -> int:
         return estimated_spare_tokens(text, self._token_limit)
 
-    async def draw(self, text: str, seed: int) -> Picture:
-        image = await self._call(text, seed)
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
+        own = frame.arguments(*self._size)
+        for name in own:
+            try:
+                inspect.signature(self._function).bind_partial(**{name: None})
+            except TypeError:
+                setting = name if name == "negative_prompt" else str(frame.sized)
+                raise Unsupported(f"{self._name} takes no {name}.", setting) from None
+        image = await self._call(text, seed, **own)
         if image is None:
             raise Filtered(f"{self._name} withheld the image.")
         if not isinstance(image, Image.Image):

@@ -1,6 +1,7 @@
 """A generator behind an OpenAI-style images endpoint."""
 
 import base64
+import re
 from typing import Any
 from urllib.parse import urljoin
 
@@ -11,7 +12,8 @@ from genpilot.models.dialect import Dialect, named_in
 from genpilot.models.endpoint import Body, Endpoint, Rejected
 from genpilot.models.faults import GARBLED, Fault
 from genpilot.models.vetting import read_picture
-from genpilot.ports import HARMLESS, JobError, Picture
+from genpilot.ports import HARMLESS, JobError, Picture, PromptError, Unsupported
+from genpilot.records import PLAIN, Frame
 
 MAX_CHARACTERS = 32_000
 CHARACTERS_PER_TOKEN = 4
@@ -45,16 +47,25 @@ class RemoteImages:
     async def spare_tokens(self, text: str) -> int:
         return estimated_spare_tokens(text, self._settings.token_limit)
 
-    async def draw(self, text: str, seed: int) -> Picture:
-        body, harmless = self._body(text, seed), self._body(HARMLESS, seed)
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
+        own = frame.arguments(self._settings.width, self._settings.height)
+        if frame.sized:
+            own["size"] = f"{own.pop('width')}x{own.pop('height')}"
+        body, harmless = self._body(text, seed) | own, self._body(HARMLESS, seed)
         try:
             return await self._endpoint.post("/images/generations", body, self._read, harmless)
         except Rejected as refusal:
             if self._dialect.learn(refusal, body.keys() - self._settings.options.keys()):
-                return await self.draw(text, seed)
+                return await self.draw(text, seed, frame)
             refused = sorted(SETTINGS[name] for name in named_in(refusal, body.keys() & SETTINGS))
             advice = (f" It does not take generator.{name}: set it to null." for name in refused)
             raise JobError(f"{refusal}{''.join(advice)}") from None
+        except PromptError as fault:
+            if frame.negative_prompt and "negative_prompt" in str(fault):
+                raise Unsupported(str(fault), "negative_prompt") from None
+            if frame.sized and re.search(r"\bsize\b", str(fault), re.IGNORECASE):
+                raise Unsupported(str(fault), frame.sized) from None
+            raise
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()

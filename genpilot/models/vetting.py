@@ -18,6 +18,7 @@ from genpilot.ports import (
     Repeated,
     opaque,
 )
+from genpilot.records import PLAIN, Frame
 
 FLAT = 2  # An image is blank if no channel spans more than this, of 255.
 REMEMBERED = 50_000  # Images.
@@ -50,10 +51,10 @@ class Vetted:
     async def spare_tokens(self, text: str) -> int:
         return await self._generator.spare_tokens(text)
 
-    async def draw(self, text: str, seed: int) -> Picture:
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
         drawn = self._drawn
         try:
-            picture = await self._generator.draw(text, seed)
+            picture = await self._generator.draw(text, seed, frame)
         except Blank:
             if drawn == self._drawn:  # Or else a real image has just come.
                 await self._harmless()

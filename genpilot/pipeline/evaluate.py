@@ -21,8 +21,9 @@ from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
 from genpilot.models.preflight import check_endpoints, check_hardware
 from genpilot.pipeline.launch import OnProgress, execute
-from genpilot.pipeline.options import beam_options, on_dataflow, worker_count
-from genpilot.pipeline.prepare import describe, plan_job, settings_of
+from genpilot.pipeline.options import beam_options, fleet_of, on_dataflow
+from genpilot.pipeline.planning import planned
+from genpilot.pipeline.prepare import describe, settings_of
 from genpilot.ports import UsageError
 from genpilot.records import key_of
 from genpilot.transforms.job import EvaluationJob
@@ -93,7 +94,8 @@ def evaluate(
     # All that shapes an evaluation is in its name, so one that an earlier release began goes on.
     manifest = read_manifest(folder) or manifest.model_copy(update={"settings": identity})
     job = EvaluationJob(folder.absolute, settings, manifest, open_models)
-    execute(plan_job(job, catalog, None, worker_count(options)), options, on_progress)
+    with planned(job, catalog, None, fleet_of(options)) as prepared:
+        execute(prepared, options, on_progress)
     with storage_faults(job):
         claim(folder, manifest)
         aggregate(run)

@@ -13,35 +13,37 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from genpilot.analytics.forecast import Forecast, LiveProgress, forecast
 from genpilot.analytics.summary import Summary, summarize
 from genpilot.configs.settings import Settings
 from genpilot.io.manifest import claim
-from genpilot.io.progress import Progress, Watcher
+from genpilot.io.progress import Watcher, in_journal
+from genpilot.io.shards import committed
 from genpilot.io.storage import Folder
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
 from genpilot.pipeline.conclude import conclude
-from genpilot.pipeline.options import beam_options, fitted, on_dataflow, worker_count
-from genpilot.pipeline.prepare import Prepared, prepare
+from genpilot.pipeline.options import beam_options, fitted, fleet_of, on_dataflow
+from genpilot.pipeline.planning import Prepared
+from genpilot.pipeline.prepare import launching, prepare
 from genpilot.ports import JobError, UsageError
-from genpilot.search.budget import AUDIT_SHARE
-from genpilot.search.parts import choose_parts
 from genpilot.transforms import OptimizePrompts, ReadShards, WriteResults
 from genpilot.transforms.job import Job
 from genpilot.transforms.runtime import storage_faults
 
-OnProgress = Callable[[Progress, int], None]
+OnProgress = Callable[[LiveProgress, int], None]
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The most that a run can cost. `tokens` is None if they have no budget."""
+    """`images` and `tokens` are the most that a run can cost; `tokens` is None without a cap."""
 
     prompts: int
     images: int
     tokens: int | None
+    forecast: Forecast
     beam_options: dict[str, Any]
     graph_bytes: int | None
 
@@ -53,6 +55,7 @@ def run(
     *,
     limit: int | None = None,
     prompt_column: str | None = None,
+    encoding: str | None = None,
     start_from: str | Path | None = None,
     beam_args: Sequence[str] = (),
     detach: bool = False,
@@ -67,19 +70,19 @@ def run(
     `JobError` if the job stops; finished work is kept either way.
     """
     options = beam_options(beam_args, str(output), settings)
-    prepared = prepare(
+    with launching(
         catalog,
         output,
         settings,
         limit=limit,
         prompt_column=prompt_column,
+        encoding=encoding,
         start_from=start_from,
-        workers=worker_count(options),
-        runs_here=not on_dataflow(options),
+        fleet=fleet_of(options),
         open_models=open_models,
-    )
+    ) as prepared:
+        ended = execute(prepared, options, on_progress, detach)
     job, folder = prepared.job, Folder(output)
-    ended = execute(prepared, options, on_progress, detach)
     with storage_faults(job):
         if not ended:
             return summarize(folder)
@@ -94,6 +97,7 @@ def estimate(
     *,
     limit: int | None = None,
     prompt_column: str | None = None,
+    encoding: str | None = None,
     start_from: str | Path | None = None,
     beam_args: Sequence[str] = (),
 ) -> Estimate:
@@ -110,10 +114,14 @@ def estimate(
             settings,
             limit=limit,
             prompt_column=prompt_column,
+            encoding=encoding,
             start_from=start_from,
+            fleet=fleet_of(options),
             dry_run=True,
         )
-    prompts, tokens = prepared.plan.prompts, settings.search.max_tokens
+        folder, terms = prepared.job.folder, prepared.terms
+        prompts = max(0, prepared.plan.prompts - in_journal(folder, committed(folder)).finished)
+        ahead = forecast(folder, terms, prompts, prepared.plan.length)
     graph_bytes = None
     if remote:
         shards = [f"0001-000000-{n:05}" for n in range(-(-prompts // settings.shard_size))]
@@ -121,11 +129,8 @@ def estimate(
         job = replace(prepared.job, output=str(output))
         _build(pipeline, job, shards).run()
         graph_bytes = pipeline.runner.proto_pipeline.ByteSize()
-    images = prompts * choose_parts(settings).policy.most_images
-    images = int(images / (1 - AUDIT_SHARE * settings.audit))
-    if cap := settings.search.max_images:
-        images = min(images, prompts * cap)
-    return Estimate(prompts, images, tokens and prompts * tokens, chosen, graph_bytes)
+    images, tokens = int(prompts * terms.images[1]), terms.tokens and prompts * terms.tokens
+    return Estimate(prompts, images, tokens, ahead, chosen, graph_bytes)
 
 
 def execute(
@@ -176,12 +181,15 @@ def _reporting(prepared: Prepared, on_progress: OnProgress | None) -> Iterator[N
     if on_progress is None:
         yield
         return
-    watcher, ended = Watcher(prepared.job.folder, prepared.plan.shards), threading.Event()
+    folder, plan = prepared.job.folder, prepared.plan
+    watcher, ended = Watcher(folder, plan.shards), threading.Event()
 
     def report() -> float:
         started = time.monotonic()
         with suppress(OSError):  # The job itself reports failing storage.
-            on_progress(watcher.poll(), prepared.plan.prompts)
+            progress = watcher.poll()
+            left = forecast(folder, prepared.terms, plan.prompts - progress.finished, plan.length)
+            on_progress(LiveProgress(**vars(progress), left=left), plan.prompts)
         return time.monotonic() - started
 
     def watch() -> None:

@@ -10,6 +10,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from genpilot.configs.load import suggest
 from genpilot.configs.settings import Settings
 from genpilot.pipeline import dataflow
+from genpilot.pipeline.planning import Fleet
 from genpilot.ports import UsageError
 from genpilot.transforms.job import Job
 
@@ -23,6 +24,7 @@ OWN_FLAGS = (
     "--from",
     "--dry-run",
     "--prompt-column",
+    "--encoding",
     "--detach",
 )
 
@@ -71,9 +73,9 @@ def fitted(options: PipelineOptions, job: Job, prompts: int) -> tuple[PipelineOp
     return PipelineOptions([], **chosen | {"num_workers": workers}), replace(job, settings=settings)
 
 
-def worker_count(options: PipelineOptions) -> int:
-    """How many shards can be worked on at once."""
+def fleet_of(options: PipelineOptions) -> Fleet:
     chosen = options.get_all_options()
     if on_dataflow(options):
-        return int(chosen["num_workers"] * chosen["number_of_worker_harness_threads"])
-    return max(1, int(chosen["direct_num_workers"]))
+        return Fleet(chosen["num_workers"], chosen["number_of_worker_harness_threads"], here=False)
+    count = max(1, chosen["direct_num_workers"])
+    return Fleet(count) if chosen["direct_running_mode"] == "multi_processing" else Fleet(1, count)

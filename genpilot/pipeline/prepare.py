@@ -1,10 +1,8 @@
 """All that comes before the graph: check the input and the models, then plan."""
 
-import shutil
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,19 +13,18 @@ from genpilot.analytics.rewritten import CATALOG
 from genpilot.configs.load import load_settings
 from genpilot.configs.settings import Settings
 from genpilot.io import manifest
-from genpilot.io.catalog import Catalog, open_catalog
+from genpilot.io.catalog import open_catalog
+from genpilot.io.decisions import DECISIONS
 from genpilot.io.earlier import check_origin, copy_earlier
-from genpilot.io.launches import remember_launch, stored_settings
-from genpilot.io.plan import Plan, plan
+from genpilot.io.launches import stored_settings
 from genpilot.io.playbooks import PLAYBOOK
-from genpilot.io.shards import sweep
-from genpilot.io.snapshot import write_snapshot
 from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.io.tables import TABLES
 from genpilot.models.loading import OpenModels
 from genpilot.models.loading import open_models as real_models
 from genpilot.models.preflight import check_endpoints, check_hardware, find_revisions
 from genpilot.pipeline.conclude import same_models, taught
+from genpilot.pipeline.planning import ONE_WORKER, Fleet, Prepared, planned
 from genpilot.ports import UsageError
 from genpilot.search.parts import check_search
 from genpilot.search.playbook.start import carried
@@ -36,66 +33,59 @@ from genpilot.transforms.runtime import storage_faults
 
 PACKAGES = ("genpilot", "apache-beam", "diffusers", "transformers", "torch", "scikit-learn")
 # Names that a run writes to, and that a folder of the user's own might hold already.
-TAKEN = {*TABLES, CATALOG, REPORT, PLAYBOOK, "stats"}
+TAKEN = {*TABLES, CATALOG, REPORT, PLAYBOOK, DECISIONS, "stats"}
 
 
-@dataclass(frozen=True)
-class Prepared:
-    job: Job
-    plan: Plan
+log = logging.getLogger(__name__)
 
 
 def prepare(
+    catalog: str | Path, output: str | Path, settings: Settings, **options: Any
+) -> Prepared:
+    """Plan what is left of the catalog, for a pipeline of your own. See `launching`."""
+    with launching(catalog, output, settings, **options) as prepared:
+        return prepared
+
+
+@contextmanager
+def launching(
     catalog: str | Path,
     output: str | Path,
     settings: Settings,
     *,
     limit: int | None = None,
     prompt_column: str | None = None,
+    encoding: str | None = None,
     start_from: str | Path | None = None,
-    workers: int = 1,
-    runs_here: bool = True,
+    fleet: Fleet = ONE_WORKER,
     dry_run: bool = False,
     open_models: OpenModels = real_models,
-) -> Prepared:
+) -> Iterator[Prepared]:
     """Plan what is left of the catalog. Bad input raises `UsageError` before anything is written.
 
     `start_from` is an earlier output folder, whose questions, rewrites and playbook are carried.
-    `runs_here` says that the workers are on this machine, so its hardware must fit the models.
     A dry run writes nothing and looks for no model.
     """
     check_search(settings)
     check_endpoints(settings.models())
-    source = open_catalog(str(catalog), prompt_column)
+    source = open_catalog(str(catalog), prompt_column, encoding, settings.columns)
     folder = Folder(output)
     _check_folder(folder)
     manifest.check(folder, describe(folder, settings, find=False))
     old = Folder(start_from) if start_from and check_origin(folder, Folder(start_from)) else None
     real = open_models is real_models and not dry_run
-    if real and runs_here:
+    if real and fleet.here:
         check_hardware(settings.models())
     job = Job(folder.absolute, settings, describe(folder, settings, find=real), open_models)
-    prepared = plan_job(job, source, limit, workers, publish=not dry_run)
-    if not dry_run:
-        with storage_faults(job):
-            if old:
+    with planned(job, source, limit, fleet, dry_run) as prepared:
+        log.info("%s", source.usage)
+        if "negative_prompt" in source.setting_columns and settings.generator.guidance == 0:
+            log.warning("A negative prompt has no effect at this generator's guidance of 0.")
+        if old and not dry_run:
+            with storage_faults(job):
                 learned, alike = taught(old), same_models(old, job.manifest)
                 copy_earlier(folder, old, learned and carried(learned, settings.search, alike))
-            remember_launch(folder, settings)
-    return prepared
-
-
-def plan_job(
-    job: Job, catalog: Catalog, limit: int | None, workers: int, publish: bool = True
-) -> Prepared:
-    folder, size = job.folder, job.settings.shard_size
-    with tempfile.TemporaryDirectory() as scratch, storage_faults(job):
-        write_snapshot(catalog, limit, snapshot := Path(scratch, SNAPSHOT))
-        if publish:
-            with snapshot.open("rb") as file:
-                folder.replace(SNAPSHOT, partial(shutil.copyfileobj, file))
-            sweep(folder)
-        return Prepared(job, plan(folder, snapshot, size, workers, publish=publish))
+        yield prepared
 
 
 def settings_of(

@@ -53,7 +53,7 @@ class Workspace(Generic[State]):
 
     def __init__(self, state: State, settings: Settings, models: Models, journal: Journal) -> None:
         self.state, self.settings, self.generator = state, settings, models.generator
-        self._journal = journal
+        self._journal, self._frame = journal, state.frame
         self.meter = Meter(state.usage)
         self._unsaved: dict[str, Picture] = {}
         max_tokens = settings.search.max_tokens if isinstance(state, SearchState) else None
@@ -62,7 +62,7 @@ class Workspace(Generic[State]):
     async def draw(self, text: str, seed: int) -> Picture:
         self.meter.add("draw", Usage(images=1))
         with self.meter.waiting("draw"):
-            picture = await self.generator.draw(text, seed)
+            picture = await self.generator.draw(text, seed, self._frame)
         self._unsaved[picture.name] = picture
         return picture
 

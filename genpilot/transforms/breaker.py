@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from genpilot.io.journal import PromptJournal
-from genpilot.ports import WITHHELD, JobError
+from genpilot.ports import WITHHELD, JobError, Unsupported
 from genpilot.records import Failure, Work
 
 FIRST = 8
@@ -42,6 +42,6 @@ class Breaker:
             while self._blamed:
                 self._blamed.pop().reopen()
             raise JobError(f"The first {FIRST} prompts all failed alike. {failure.message}")
-        # What a filter or our own limit refused stays failed, so that the next launch gets further.
-        if work.usage and failure.kind not in WITHHELD:
+        # What a filter, a limit or its own settings barred stays failed: the next launch gets on.
+        if work.usage and failure.kind not in (*WITHHELD, Unsupported.kind):
             self._blamed.append(journal)

@@ -11,7 +11,7 @@ from genpilot.io.journal import PromptJournal
 from genpilot.io.playbooks import FolderShelf
 from genpilot.io.storage import Folder
 from genpilot.ports import Models, PromptError
-from genpilot.records import EvaluationState, SearchState, Work, key_of
+from genpilot.records import EvaluationState, Item, SearchState, Work, key_of
 from genpilot.search.audit import audit, choose_sample
 from genpilot.search.budget import Budget, Market
 from genpilot.search.evaluate import evaluate
@@ -24,7 +24,7 @@ Step = Callable[[Any, Models, PromptJournal], Awaitable[None]]
 
 
 class Crew(Protocol):
-    def begin(self, prompt: str) -> Work:
+    def begin(self, item: Item) -> Work:
         """The state of a prompt on which no work is stored. It may block."""
 
     def take_on(self, keys: Sequence[str], stored: Sequence[Any]) -> Step:
@@ -41,8 +41,12 @@ class SearchCrew:
         shelf = FolderShelf(folder)
         self._learner = Learner(starting_playbook(options, shelf.carried()), shelf, options)
 
-    def begin(self, prompt: str) -> Work:
-        return SearchState(prompt=prompt, earlier=earlier_of(self._folder, key_of(prompt)))
+    def begin(self, item: Item) -> Work:
+        # A row that has gained settings since then still gains from what its text taught.
+        known = (
+            earlier_of(self._folder, k) for k in dict.fromkeys((item.key, key_of(item.prompt)))
+        )
+        return SearchState(**item._asdict(), earlier=next(filter(None, known), None))
 
     def take_on(self, keys: Sequence[str], stored: Sequence[SearchState]) -> Step:
         budget = Budget(self._market, keys)
@@ -76,8 +80,8 @@ class EvaluationCrew:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def begin(self, prompt: str) -> Work:
-        return EvaluationState(prompt=prompt)
+    def begin(self, item: Item) -> Work:
+        return EvaluationState(prompt=item.prompt)
 
     def take_on(self, keys: Sequence[str], stored: Sequence[EvaluationState]) -> Step:
         return lambda state, models, journal: evaluate(state, self._settings, models, journal)

@@ -14,10 +14,11 @@ from genpilot.io.manifest import claim
 from genpilot.io.shards import Shard, committed, is_committed
 from genpilot.models.loading import open_models
 from genpilot.ports import JobError, Models, PromptError
-from genpilot.records import Failure, Usage, Work, key_of
+from genpilot.records import Failure, Usage, Work
 from genpilot.search.check import check_models
 from genpilot.search.context import together
 from genpilot.transforms.breaker import Breaker
+from genpilot.transforms.clock import Clock
 from genpilot.transforms.crews import Step
 from genpilot.transforms.job import Job
 
@@ -71,6 +72,7 @@ class Runtime:
         with storage_faults(job):
             self._crew, self._breaker = job.crew(), Breaker(armed=not committed(self._folder))
         self._slots = asyncio.Semaphore(job.settings.concurrency)
+        self._clock = Clock(self._folder, job.id)
         self._stack = AsyncExitStack()
         self._opening: asyncio.Task[Models] | None = None
         self._loop = asyncio.new_event_loop()
@@ -97,7 +99,7 @@ class Runtime:
 
     async def _work(self, shard: Shard, started: Future[None]) -> Outcome:
         """Bring each prompt to its finished record, and then follow some of them up."""
-        prompts = {key_of(prompt): prompt for prompt in shard.prompts}
+        prompts = {item.key: item for item in shard.items}
         journals = {k: PromptJournal(self._folder, shard.name, k, self._claim) for k in prompts}
         stored, finished = await asyncio.to_thread(self._stored, shard.name, journals)
         step = self._crew.take_on(list(prompts), [*stored.values(), *finished.values()])
@@ -107,7 +109,7 @@ class Runtime:
             self._breaker.started(key)
             state = stored.get(key) or await asyncio.to_thread(self._crew.begin, prompts[key])
             try:
-                await step(state, await self._models(), journals[key])
+                await self._take(step, state, journals[key])
             except PromptError as error:
                 state.failure = Failure(kind=error.kind, message=str(error))
             async with self._breaker.ending(state, journals[key]):
@@ -115,7 +117,7 @@ class Runtime:
 
         async def amend(state: Work, more: Step) -> None:
             if not await asyncio.to_thread(journals[state.key].is_amended):
-                await more(state, await self._models(), journals[state.key])
+                await self._take(more, state, journals[state.key])
                 await asyncio.to_thread(journals[state.key].amend, state)
 
         async with asyncio.TaskGroup() as group:
@@ -145,9 +147,11 @@ class Runtime:
                 under_way[key] = kind.model_validate_json(stored)
         return under_way, finished
 
-    async def _models(self) -> Models:
+    async def _take(self, step: Step, state: Work, journal: PromptJournal) -> None:
         self._opening = self._opening or asyncio.create_task(self._open())
-        return await asyncio.shield(self._opening)
+        models = await asyncio.shield(self._opening)
+        with self._clock.working(state):
+            await step(state, models, journal)
 
     async def _open(self) -> Models:
         job = self._job
@@ -155,6 +159,7 @@ class Runtime:
         models = await self._stack.enter_async_context(job.open_models(settings))
         if job.open_models is open_models:
             await check_models(models, settings, job.seats)
+        await self._stack.enter_async_context(self._clock.running())
         return models
 
     def _close(self) -> None:

@@ -124,7 +124,7 @@ def test_a_judge_on_another_host_gets_its_own_key_and_not_the_agents(tmp_path, s
 
 def test_an_evaluation_resumes(tmp_path, script):
     class Dying(Script):
-        async def draw(self, text, seed):
+        async def draw(self, text, seed, frame=None):
             if len(self.drawn) >= 12:
                 raise JobError("gone")
             return await super().draw(text, seed)
@@ -137,7 +137,7 @@ def test_an_evaluation_resumes(tmp_path, script):
 
 
 class Refusing(Script):
-    async def draw(self, text, seed):
+    async def draw(self, text, seed, frame=None):
         if "take t0" in text:
             raise PromptError("No.")
         return await super().draw(text, seed)

@@ -64,7 +64,7 @@ def test_a_single_column_keeps_its_commas(tmp_path, header):
 
 @given(st.lists(st.text("ab,;|\t\"'\n =é猫", max_size=12), max_size=5), st.sampled_from(",;\t"))
 def test_any_prompt_survives_csv(prompts, delimiter):
-    data = as_csv([["id", "prompt"], *enumerate(prompts)], delimiter=delimiter).encode()
+    data = as_csv([["id", "prompt"], *enumerate(prompts)], delimiter=delimiter)
     assert formats.read_csv(data, None)["prompt"].to_pylist() == prompts
 
 
@@ -91,6 +91,60 @@ def test_a_folder_leaves_out_a_runs_output_and_refuses_a_mix_of_formats(tmp_path
 def test_tsv_is_unquoted(tmp_path):
     path = saved(tmp_path / "a.tsv", 'Prompt\tNote\n"HI" on a wall\t\n"open\tx\n')
     assert read(path) == {"Prompt": ['"HI" on a wall', '"open'], "Note": ["", "x"]}
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_tsv_that_a_spreadsheet_quoted(tmp_path, quoting):
+    assert read(saved(tmp_path / "a.tsv", as_csv(ROWS, delimiter="\t", quoting=quoting))) == TABLE
+
+
+@pytest.mark.parametrize(
+    "prompts", [['"OPEN"', "a cat"], ['"open', "a cat", 'shut"'], ['"a, b"', 'a 5" nail']]
+)
+def test_quotes_that_no_spreadsheet_wrote_stay_in_a_tsv(tmp_path, prompts):
+    text = "id\tprompt\n" + "".join(f"{n}\t{prompt}\n" for n, prompt in enumerate(prompts))
+    assert read(saved(tmp_path / "a.tsv", text))["prompt"] == prompts
+
+
+@pytest.mark.parametrize(
+    ("encoding", "prompts"),
+    [
+        ("cp1250", ["żółty kot śpi na krześle", "dvě červené růže", "łódź na jeziorze"] * 2),
+        ("cp1251", ["a wooden boat on a lake", "красная кошка на синем стуле", "a lighthouse"]),
+        ("cp1254", ["kırmızı bir kuş ağaçta", "iki yeşil şişe", "güneşli bir sokak"] * 2),
+        ("gbk", ["两只猫在桌子上", "一只红色的鸟在树上"]),
+    ],
+)
+def test_a_code_page_is_recognised_and_said(tmp_path, caplog, encoding, prompts):
+    path = saved(tmp_path / "a.csv", as_csv([["id", "prompt"], *enumerate(prompts)]), encoding)
+    assert read(path)["prompt"] == prompts
+    assert next(text for text in prompts if not text.isascii()) in caplog.text
+    assert "--encoding" in caplog.text
+
+
+def test_a_named_encoding_is_used_and_unicode_needs_no_word(tmp_path, caplog):
+    path = saved(tmp_path / "a.txt", "a cat\n" * 50_000 + "два кота\n", "cp866")
+    catalog = open_catalog(str(path), encoding="cp866")
+    assert catalog.prompts(list(catalog.batches())[-1])[-1] == "два кота"
+    assert read(saved(path, "a cat\n" * 50_000 + "два кота\n"))["prompt"][-1] == "два кота"
+    assert read(saved(path, "~{ab~} \x1b[0m\n"))["prompt"] == ["~{ab~} \x1b[0m"]
+    assert not caplog.text
+    with pytest.raises(UsageError, match="unknown encoding: klingon"):
+        open_catalog(str(path), encoding="klingon")
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("id,Prompts\n1,a cat\n", "Prompts"),
+        ("Prompts\na cat\n", "Prompts"),
+        ("Prompts\nid,prompt\n1,a cat\n", "prompt"),
+        ("prompts,text\n3,a cat\n", "text"),
+    ],
+)
+def test_a_plural_names_the_prompt_column_if_nothing_else_does(tmp_path, text, column):
+    catalog = open_catalog(str(saved(tmp_path / "a.csv", text)))
+    assert (catalog.prompt_column, catalog.prompts(next(catalog.batches()))) == (column, ["a cat"])
 
 
 def test_json_lines_and_arrays(tmp_path):
@@ -168,9 +222,9 @@ def test_the_prompt_column_can_be_named(tmp_path):
         ("a.csv", b"id,prompt\n1,a\n2,a cat, a dog\n", "line 3 has 3 fields"),
         ("a.csv", b'id,prompt\n1,"open\n2,b\n', "quotes on line 2"),
         ("a.csv", b'prompt\n"HI" on a wall\n', "quotes on line 2"),
-        ("a.txt", "a cat".encode("utf-16-le"), "NUL characters"),
+        ("a.txt", b"a cat on a mat, and\0 a dog", "NUL characters"),
         ("a.csv", b"", "it is empty"),
-        ("a.csv", "prompt\n两只猫在桌子上\n".encode("gbk"), "Save it as UTF-8"),
+        ("a.csv", b"PK\x03\x04" + bytes(range(256)), "--encoding"),
         ("a.jsonl", b'{"prompt": "a"}\n{"prompt": \n', "line 2 is not valid JSON"),
         ("a.jsonl", b'{"prompt": [{"role": "user"}]}', "holds lists or objects"),
         ("a.json", b'{"prompts": []}', "must hold an array"),

@@ -13,6 +13,7 @@ from benchmarks.server import Server
 from genpilot import JobError, PromptError, UsageError, load_settings
 from genpilot.models import comfy, endpoint
 from genpilot.models.workflow import Workflow
+from genpilot.records import Frame
 from tests.models.support import drawn
 from tests.support import FAULTY, catalog
 
@@ -144,3 +145,15 @@ def test_a_mark_says_where_the_prompt_goes():
 def test_an_unclear_workflow_is_refused(nodes, cause):
     with pytest.raises(UsageError, match=cause):
         Workflow(nodes)
+
+
+def test_a_rows_settings_reach_the_negative_prompt_and_the_empty_latent():
+    frame = Frame(negative_prompt="text", aspect_ratio="2:1")
+    latent = {"5": node("EmptyLatentImage", width=512, height=512)}
+    filled = Workflow(STOCK | latent).filled("a kite", 1, frame)
+    assert [filled[n]["inputs"]["text"] for n in "67"] == ["a kite", "text"]
+    assert filled["5"]["inputs"] == {"width": 704, "height": 352}
+    zeroed = {"7": node("ConditioningZeroOut", conditioning=["6", 0])}
+    for nodes, setting in ((STOCK, "aspect_ratio"), (STOCK | latent | zeroed, "negative_prompt")):
+        with pytest.raises(PromptError, match=f"columns.{setting}=null"):
+            Workflow(nodes).filled("a kite", 1, frame)

@@ -16,6 +16,7 @@ from genpilot import UsageError, load_settings
 from genpilot.models.diffusion import Diffusion
 from genpilot.models.preflight import find_revisions
 from genpilot.ports import Blank, Filtered, JobError, PromptError
+from genpilot.records import PLAIN, Frame
 from tests.models.tiny_pipelines import BUILDERS, stable_diffusion
 
 SMALL = {"device": "cpu", "width": 32, "height": 32}
@@ -185,3 +186,21 @@ def test_a_single_file_that_is_none_is_refused(tmp_path, content, cause):
     chosen = load_settings(values={"generator.model": str(tmp_path / "a.safetensors")})
     with pytest.raises(UsageError, match=cause):
         find_revisions({"generator": chosen.generator})
+
+
+def test_rows_of_one_size_share_a_batch_and_each_keeps_its_negative_prompt(tmp_path):
+    stable_diffusion().save_pretrained(tmp_path)
+
+    def model():
+        return generator("sd14", model=str(tmp_path), steps=2, negative_prompt="blue", **SMALL)
+
+    wide, red = Frame(aspect_ratio="2:1"), Frame(negative_prompt="red")
+    together, batches = model(), []
+    together.pipelines[0].unet.register_forward_pre_hook(
+        lambda _, given: batches.append(len(given[0]))
+    )
+    images = draw(together, *(("a kite", 1, frame) for frame in (PLAIN, wide, red, wide)))
+    assert [image.shape[:2] for image in images] == [(32, 32), (24, 48)] * 2
+    assert set(batches) == {2 * 2}  # With guidance, each image is denoised twice.
+    (alone,) = draw(model(), ("a kite", 1, red))
+    assert abs(images[2] - alone).max() <= 1 < abs(images[2] - images[0]).max()

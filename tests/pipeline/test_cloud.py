@@ -18,7 +18,7 @@ from genpilot import JobError, UsageError
 from genpilot.io.shards import read_shard
 from genpilot.io.storage import Folder
 from genpilot.pipeline import dataflow
-from genpilot.pipeline.options import beam_options, fitted, worker_count
+from genpilot.pipeline.options import beam_options, fitted, fleet_of
 from genpilot.transforms.runtime import Runtime
 from tests.support import ROOT, assert_consistent, catalog, prompts, settings
 
@@ -52,7 +52,7 @@ def bucket(monkeypatch):
 
 def test_a_run_and_its_resume_on_cloud_storage(tmp_path, bucket):
     class Dying(Script):
-        async def draw(self, text, seed):
+        async def draw(self, text, seed, frame=None):
             if len(self.drawn) >= 30:
                 raise JobError("The machine was taken away.")
             return await super().draw(text, seed)
@@ -172,7 +172,7 @@ def test_in_a_small_job_no_worker_takes_more_than_its_share(tmp_path):
     released = threading.Event()
 
     class Slow(Script):
-        async def draw(self, text, seed):
+        async def draw(self, text, seed, frame=None):
             while not released.is_set():  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             return await super().draw(text, seed)
@@ -185,7 +185,7 @@ def test_in_a_small_job_no_worker_takes_more_than_its_share(tmp_path):
         catalog(tmp_path, prompts(16)),
         tmp_path / "out",
         chosen,
-        workers=worker_count(options),
+        fleet=fleet_of(options),
         open_models=Slow().open,
     )
     assert len(prepared.plan.shards) == 8

@@ -65,7 +65,7 @@ def test_an_earlier_rewrite_must_pass_the_new_guard(folders):
 
 def test_the_leader_of_a_search_that_was_stopped_is_carried(folders):
     class Dying(Script):
-        async def draw(self, text, seed):
+        async def draw(self, text, seed, frame=None):
             if text.count(",") > 1:
                 raise JobError("Gone.")
             return await super().draw(text, seed)
@@ -83,7 +83,7 @@ def test_the_leader_of_a_search_that_was_stopped_is_carried(folders):
 
 def test_a_winner_that_could_not_be_tested_is_where_the_next_try_starts(folders):
     class Tiring(Script):
-        async def draw(self, text, seed):
+        async def draw(self, text, seed, frame=None):
             if text != FAULTY and seed >= RANGE:
                 raise PromptError("Not now.")
             return await super().draw(text, seed)

@@ -124,7 +124,7 @@ def test_it_is_carried_by_from_unless_it_is_off(learned, tmp_path, learning, sho
 
 def test_after_a_kill_a_prompt_keeps_its_playbook_and_the_dial_holds(tmp_path):
     class Dying(OneCure):
-        async def draw(self, text, seed):
+        async def draw(self, text, seed, frame=None):
             if len(set(dict(self.drawn)) & set(TEXTS)) > 20 and text not in TEXTS:
                 raise JobError("Gone.")
             return await super().draw(text, seed)

@@ -12,8 +12,8 @@ from benchmarks.scripted import FIX, paint
 from genpilot import JobError, UsageError, load_settings
 from genpilot.configs.settings import AgentSettings, GeneratorSettings
 from genpilot.models.own import OwnGenerator, OwnJudge
-from genpilot.ports import Filtered, Picture
-from genpilot.records import Question
+from genpilot.ports import Filtered, Picture, Unsupported
+from genpilot.records import Frame, Question
 from tests.support import FAULTY, GOOD, ROOT, catalog, cli, requests_of, rows
 
 MODULE = """
@@ -137,3 +137,12 @@ def test_the_manuals_judge_works():
         for c in ("white", "gray")
     ]
     assert (answers, len(code.splitlines()) <= 20) == ([[1, None], [0, None]], True)
+
+
+def test_a_generator_gets_a_rows_settings_by_name_or_fails_that_row():
+    def draw(prompt, seed, width=64, height=64):
+        return paint(prompt, seed).open().resize((width, height))
+
+    assert call(OwnGenerator, draw, "a", 1, Frame(width=48, height=32)).open().size == (48, 32)
+    with pytest.raises(Unsupported, match="takes no negative_prompt"):
+        call(OwnGenerator, draw, "a", 1, Frame(negative_prompt="blurry"))

@@ -85,7 +85,7 @@ def test_an_empty_catalog_is_an_empty_run(tmp_path):
 
 
 class Refusing(Script):
-    async def draw(self, text, seed):
+    async def draw(self, text, seed, frame=None):
         if text == FAULTY:
             raise self.fault("Not this one.")
         return await super().draw(text, seed)
@@ -145,7 +145,7 @@ def test_more_images_can_be_kept_and_datasets_shows_them(tmp_path, keep, kinds):
 
 def test_the_next_shard_starts_while_the_last_one_drains(tmp_path):
     class Interlocked(Script):
-        async def draw(self, text, seed):
+        async def draw(self, text, seed, frame=None):
             if text == GOOD:
                 await asyncio.wait_for(self.second_started.wait(), 60)
             self.second_started.set()

@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from random import Random
 
 import pytest
@@ -21,6 +21,7 @@ from genpilot import JobError
 from genpilot.io import plan
 from genpilot.io.shards import commit, read_shard
 from genpilot.io.storage import Folder
+from genpilot.pipeline import planning
 from genpilot.ports import HARMLESS
 from genpilot.records import SearchState
 from genpilot.transforms.runtime import Runtime
@@ -138,7 +139,7 @@ def test_two_attempts_racing_on_one_shard_give_one_consistent_result(tmp_path):
         class Own(Script):
             """Each attempt draws other pixels and finds other scores, as real models would."""
 
-            async def draw(self, text, seed):
+            async def draw(self, text, seed, frame=None):
                 return await super().draw(text, seed + number)
 
         own = type(job)(job.output, job.settings, job.manifest, Own(p_yes=faithful).open)
@@ -170,6 +171,7 @@ def test_a_launch_that_loses_the_race_to_plan_plans_again(tmp_path, monkeypatch)
         return freeze(*arguments)
 
     monkeypatch.setattr(plan, "_freeze", overtaken)
+    monkeypatch.setattr(planning, "occupied", nullcontext)  # As if each took the other for dead.
     run(tmp_path, texts)
     assert_consistent(tmp_path / "out", texts)
     assert len(list(tmp_path.glob("out/_shards/*"))) == 2
@@ -193,7 +195,7 @@ def test_two_launches_into_one_folder(tmp_path, server):
         "--set=shard_size=2",
     )
     jobs = [subprocess.Popen(arguments, stdout=subprocess.DEVNULL) for _ in range(2)]
-    assert [job.wait() for job in jobs] == [0, 0]
+    assert sorted(job.wait() for job in jobs) in ([0, 0], [0, 2])  # One may find the folder busy.
     assert_consistent(out, texts)
 
 

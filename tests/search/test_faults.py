@@ -27,7 +27,7 @@ class Censored(Script):
         super().__init__()
         self.blocks, self.fault = blocks, fault
 
-    async def draw(self, text, seed):
+    async def draw(self, text, seed, frame=None):
         if self.blocks(text, seed):
             raise self.fault
         return await super().draw(text, seed)

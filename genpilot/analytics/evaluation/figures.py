@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from genpilot.analytics.queries import records, sql
 from genpilot.io.database import Database, connect, load, load_snapshot
-from genpilot.io.evaluations import EVALUATION_TABLES
+from genpilot.io.evaluations import EVALUATION_ITEMS, EVALUATION_TABLES
 from genpilot.io.manifest import require_manifest
 from genpilot.io.shards import committed
 from genpilot.io.snapshot import open_snapshot
@@ -24,6 +24,9 @@ from genpilot.records import OVERALL, Benchmark
 ORDER = (
     *(OVERALL, "global", "entity", "attribute", "relation", "other"),
     *("position", "color_attr", "colors", "single_object", "two_object", "counting"),
+)
+SNAPSHOT = pa.schema(
+    {"row": pa.int64(), "key": pa.string(), "columns": pa.struct(EVALUATION_ITEMS)}
 )
 CAVEATS = {
     "own": "The questions are those that the search used.",
@@ -86,7 +89,7 @@ def open_evaluation(folder: Folder) -> Iterator[Database]:
         for name, columns in {"results": ("key", "rates", "tiles"), "failures": ("key",)}.items():
             schema = pa.schema(map(EVALUATION_TABLES[name].schema.field, columns))
             load(database, name, folder, shards, schema)
-        load_snapshot(database, open_snapshot(folder), ["row", "key", "columns"])
+        load_snapshot(database, open_snapshot(folder), SNAPSHOT)
         database.execute(sql("marks"))
         yield database
 
@@ -105,6 +108,19 @@ def read_evaluation(folder: Folder) -> Evaluation:
         figures=found,
         **counts,
     )
+
+
+def load_scores(run: Database, folder: Folder) -> None:
+    """Give a run's database the table `evaluated`, with this evaluation's score for each prompt."""
+    with open_evaluation(folder) as database:
+        run.register("evaluated", database.sql(sql("evaluated")).to_arrow_table())
+
+
+def outdated(run: Database, folder: Folder) -> int:
+    """How many of the run's prompts are not as the evaluation found them."""
+    load_scores(run, folder)
+    whole = require_manifest(folder).settings["benchmark"] != "dpg"
+    return int(run.execute(sql("outdated"), {"whole": whole}).fetchall()[0][0])
 
 
 def figures(marks: pa.Table, benchmark: Benchmark, level: float = 0.95) -> list[Figure]:

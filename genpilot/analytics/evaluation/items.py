@@ -13,24 +13,11 @@ from genpilot.analytics.exports.catalog import as_json, rows_of
 from genpilot.analytics.exports.splits import are_near
 from genpilot.analytics.queries import open_run, sql
 from genpilot.io.catalog import Catalog, batch_rows
+from genpilot.io.evaluations import EVALUATION_ITEMS
 from genpilot.io.snapshot import open_snapshot
 from genpilot.io.storage import Folder
 from genpilot.ports import UsageError
-from genpilot.records import OVERALL, Benchmark, BenchmarkQuestion, Task
-
-SCHEMA = pa.schema(
-    {
-        "item": pa.string(),
-        "source_row": pa.int64(),
-        "source_prompt": pa.string(),
-        "optimized_prompt": pa.string(),
-        "status": pa.string(),
-        "metadata": pa.string(),  # The catalog's row, as JSON.
-        # What the item adds to each figure's denominator, whether or not it can be evaluated.
-        "weights": pa.list_(pa.struct({"category": pa.string(), "weight": pa.int64()})),
-        "task": pa.string(),
-    }
-)
+from genpilot.records import OVERALL, Benchmark, BenchmarkQuestion, Item, RowSettings, Task, key_of
 
 
 @dataclass(frozen=True)
@@ -39,6 +26,7 @@ class Source:
 
     row: int
     prompt: str
+    row_settings: RowSettings | None
     optimized_prompt: str
     status: str
     questions: list[dict[str, Any]] | None
@@ -64,9 +52,9 @@ def items(run: Folder, question_sets: Sequence[QuestionSet] | None) -> Catalog:
     def batches() -> Iterator[pa.RecordBatch]:
         rows = _rows(run, question_sets)
         while chunk := list(islice(rows, 4_096)):
-            yield pa.RecordBatch.from_pylist(chunk, SCHEMA)
+            yield pa.RecordBatch.from_pylist(chunk, EVALUATION_ITEMS)
 
-    return Catalog(run.url, SCHEMA, "task", batches)
+    return Catalog(run.url, EVALUATION_ITEMS, "task", batches)
 
 
 def sources(run: Folder) -> Iterator[Source]:
@@ -77,9 +65,10 @@ def sources(run: Folder) -> Iterator[Source]:
             ours = database.fetchmany(len(batch))
             for (counts, *known), values in zip(ours, rows_of([theirs]), strict=True):
                 if counts:
-                    row, prompt, optimized, status, questions = known
+                    row, prompt, optimized, status, questions, stored = known
                     columns = dict(zip(theirs.schema.names, values, strict=True))
-                    yield Source(row, prompt, optimized, status, questions, columns)
+                    item = Item.load(prompt, stored)
+                    yield Source(row, *item, optimized, status, questions, columns)
 
 
 def _rows(run: Folder, question_sets: Sequence[QuestionSet] | None) -> Iterator[dict[str, Any]]:
@@ -104,7 +93,7 @@ def _rows(run: Folder, question_sets: Sequence[QuestionSet] | None) -> Iterator[
                 )
                 for q in source.questions or ()
             )
-        identity = item if benchmark != "own" else source.prompt
+        identity = item if benchmark != "own" else (source.prompt, source.row_settings)
         if identity not in seen:
             seen.add(identity)
             yield _row(benchmark, item, source, questions)
@@ -132,10 +121,12 @@ def _row(
         prompt=source.prompt,
         optimized_prompt=source.optimized_prompt,
         questions=questions,
+        row_settings=source.row_settings,
     )
     return {
         "item": item,
         "source_row": source.row,
+        "source_key": key_of(source.prompt, source.row_settings),
         "source_prompt": source.prompt,
         "optimized_prompt": source.optimized_prompt,
         "status": source.status,

@@ -6,15 +6,17 @@ import datetime
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from io import TextIOWrapper
 from typing import IO, Any
 
 import pyarrow as pa
 import xlsxwriter
 
+from genpilot.analytics.evaluation.figures import load_scores
 from genpilot.analytics.queries import open_run
-from genpilot.analytics.rewritten import rewritten
+from genpilot.analytics.rewritten import EXTRAS, rewritten
+from genpilot.io.evaluations import find_evaluation
 from genpilot.io.storage import Folder, write_file
 from genpilot.ports import UsageError
 
@@ -26,13 +28,20 @@ XLSX_ROWS, XLSX_CHARACTERS = 1_048_576, 32_767
 XLSX_EXACT = 10**15  # Excel keeps fifteen digits.
 
 
-def export_catalog(folder: Folder, kind: str, url: str) -> int:
-    """Returns the number of rows."""
-    with open_run(folder) as database:
+def export_catalog(
+    folder: Folder, kind: str, url: str, extras: Collection[str] = (), evaluation: str | None = None
+) -> int:
+    """Returns the number of rows. `evaluation` says which, if `extras` has "evaluation"."""
+    if unknown := sorted(set(extras).difference(EXTRAS)):
+        raise UsageError(f"An export cannot add {unknown[0]!r}. It can add: {', '.join(EXTRAS)}.")
+    scored = find_evaluation(folder, evaluation) if "evaluation" in extras else None
+    with open_run(folder, *extras, *["errors"] * ("faults" in extras)) as database:
+        if scored:
+            load_scores(database, scored)
         ((count,),) = database.sql("SELECT count(*) FROM catalog").fetchall()
         if kind == "xlsx" and count >= XLSX_ROWS:
             raise UsageError(f"{count:,} rows are more than a sheet holds. Use csv or jsonl.")
-        reader = rewritten(database, folder)
+        reader = rewritten(database, folder, extras)
         write_file(url, lambda file: WRITERS[kind](reader.schema.names, rows_of(reader), file))
     return int(count)
 
@@ -77,7 +86,9 @@ def _write_xlsx(names: list[str], rows: Rows, file: IO[bytes]) -> None:
         }
         sheet.freeze_panes(1, 0)
         for index, name in enumerate(names):
-            sheet.set_column(index, index, 60 if re.search("(?i)prompt|text|caption", name) else 16)
+            sheet.set_column(
+                index, index, 60 if re.search("(?i)prompt|text|caption|reason|faults", name) else 16
+            )
             sheet.write_string(0, index, name, bold)
         for line, row in enumerate(rows, start=1):
             for index, value in enumerate(map(_flat, row)):

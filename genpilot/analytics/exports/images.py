@@ -36,12 +36,18 @@ def export_images(
     side = "original" if original else "optimized"
     with open_evaluation(folder) as database:
         items = records(database, sql("exported_items"), side=side)
-    complete = [item for item in items if item["images"] == EVALUATION_SEEDS]
     with open_run(run) as database:
         ((beyond_limit,),) = database.sql(sql("beyond_limit")).fetchall()
+        shipped = dict(database.sql("SELECT key, optimized_prompt FROM shipped").fetchall())
+
+    def is_current(item: Item) -> bool:
+        """A reviewer may have chosen another text since."""
+        return original or shipped.get(item["source_key"]) in (None, item["optimized_prompt"])
+
+    complete = [item for item in items if item["images"] == EVALUATION_SEEDS and is_current(item)]
     if (missing := len(items) - len(complete) + beyond_limit) and not allow_incomplete:
         raise UsageError(
-            f"{missing:,} prompts lack some of their {EVALUATION_SEEDS} images, and the evaluator "
+            f"{missing:,} prompts lack {EVALUATION_SEEDS} images of their text, and the evaluator "
             "would leave them out of its score without a word. Finish 'genpilot run' and "
             "'genpilot evaluate', or add --allow-incomplete."
         )

@@ -28,6 +28,7 @@ CARRIED = {
     "patterns": pa.list_(pa.string()),
     "generator": pa.string(),
     "source_prompt": pa.string(),
+    "decision": pa.string(),
 }
 
 
@@ -47,19 +48,22 @@ def export_training_set(folder: Folder, kind: Kind, url: str, recipe: Recipe) ->
     with open_run(folder, "errors", *rivals) as database:
         # Both kinds are split over the same prompts, so one's train never meets the other's test.
         usable = records(database, sql("sft"))
+        overruled = records(database, sql("dpo_reviewed"))
         pairs = records(database, sql("dpo"), margin=recipe.margin) if kind == "dpo" else []
-    sources = [row["source_prompt"] for row in usable]
+    pairs += overruled
+    sources = list(dict.fromkeys(row["source_prompt"] for row in usable + overruled))
     barred, held = resembling(sources, excluded), validation_prompts(sources, recipe.validation)
     allowed = [r for r in (pairs if kind == "dpo" else usable) if r["source_prompt"] not in barred]
-    rewrites = [row for row in allowed if row["gain"] > 0]
+    rewrites = [row for row in allowed if row.get("completion") != row["source_prompt"]]
     if not rewrites:
         needs = " and a rival on the same seeds that is worse by --margin" * (kind == "dpo")
         raise UsageError(
-            f"{folder.url} has no usable example. One needs a proven gain{needs}, for a prompt "
-            "that is not excluded. The presets paper and rewrite-once prove nothing."
+            f"{folder.url} has no usable example. One needs a reviewer's choice, or a proven gain"
+            f"{needs}, for a prompt that is not excluded. The presets paper and rewrite-once "
+            "prove nothing."
         )
     wanted = round(len(rewrites) * recipe.keep_share / (1 - recipe.keep_share))
-    unchanged = [row for row in allowed if not row["gain"]][:wanted]
+    unchanged = [row for row in allowed if row.get("completion") == row["source_prompt"]][:wanted]
 
     splits: dict[str, list[dict[str, Any]]] = {"train": [], "validation": []}
     for row in sorted(rewrites + unchanged, key=lambda row: row["key"]):
@@ -77,6 +81,7 @@ def export_training_set(folder: Folder, kind: Kind, url: str, recipe: Recipe) ->
         sizes=sizes,
         rewrites=len(rewrites),
         unchanged=len(unchanged),
+        reviewed=sum(bool(row["decision"]) for row in rewrites + unchanged),
         excluded=len(barred),
         recipe=recipe,
         instruction=instruction,

@@ -1,64 +1,44 @@
-"""Gather the page's figures and render it. Jinja escapes every value, so text stays text."""
+"""Gather the report's figures, and render it."""
 
-import base64
-import hashlib
 from collections.abc import Mapping
-from pathlib import Path
 
 import pyarrow as pa
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from scipy.special import expit
 
-from genpilot.analytics.evaluation.figures import read_evaluation
+from genpilot.analytics.evaluation.figures import outdated, read_evaluation
+from genpilot.analytics.report.cards import Method
 from genpilot.analytics.report.gallery import EACH, gallery
+from genpilot.analytics.report.rendering import HERE, environment, script
 from genpilot.analytics.summary import Summary
 from genpilot.io.database import Database
 from genpilot.io.evaluations import EVALUATIONS, evaluation_ids
 from genpilot.io.manifest import read_manifest
 from genpilot.io.storage import Folder
-from genpilot.records import Usage
 
 REPORT = "report.html"
-HERE = Path(__file__).parent
 MAX_BYTES = 19_000_000
 
 
 def write_report(
     database: Database, folder: Folder, stats: Mapping[str, pa.Table], summary: Summary
 ) -> None:
-    jinja = Environment(
-        loader=FileSystemLoader(HERE),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    jinja.filters |= {
-        "count": "{:,}".format,
-        "chance": expit,
-        "words": lambda name: name.replace("_", " "),
-    }
-    script = (HERE / "report.js").read_text("utf-8")
-    manifest = read_manifest(folder)
-    cards, results = gallery(database, folder, manifest.settings if manifest else {})
+    manifest, method = read_manifest(folder), Method.of(folder)
+    cards = gallery(database, folder, method)
+    evaluations = [folder / f"{EVALUATIONS}/{name}" for name in evaluation_ids(folder)]
+    ((prompts,),) = database.sql("SELECT count(DISTINCT key) FROM catalog").fetchall()
     values = {
         "name": folder.root.rpartition("/")[2],
         "settings": manifest and manifest.settings,
         "summary": summary,
-        "cost": sum(summary.usage.values(), Usage()),
+        "statuses": {method.label(status): rows for status, rows in summary.rows.items()},
         "tactics": stats["playbook"].to_pylist(),
-        "evaluations": [
-            read_evaluation(folder / f"{EVALUATIONS}/{name}") for name in evaluation_ids(folder)
-        ],
+        "evaluations": [(read_evaluation(own), outdated(database, own)) for own in evaluations],
         "patterns": stats["error_patterns"].to_pylist(),
         "rounds": stats["score_by_round"].to_pylist(),
-        "results": results,
+        "prompts": prompts,
         "each": EACH,
-        "script": script,
-        # The page's policy lets this one script run, and nothing else run or load.
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "script": script(HERE / "report.js"),
     }
-    template = jinja.get_template("report.html.jinja")
+    template = environment().get_template("report.html.jinja")
     while len(page := template.render(values, cards=cards).encode()) > MAX_BYTES and len(cards) > 1:
         cards = cards[::2]
     folder.replace(REPORT, page)

@@ -1,10 +1,11 @@
--- Each proven rewrite against a rival that was worse on the seeds that the two share.
+-- Each proven or accepted rewrite against a rival that was worse on the seeds that the two share.
 -- Of those rivals, take the nearest in length, so that length says little about which is better.
 WITH winners AS (
-    SELECT key, prompt, optimized_prompt, candidate FROM results
+    SELECT key, prompt, optimized_prompt, candidate, decision FROM results
     SEMI JOIN catalog USING (key)
-    SEMI JOIN proven USING (key)
-    WHERE confirmation.test IS DISTINCT FROM 'unpaired'
+    LEFT JOIN decisions USING (key)
+    WHERE coalesce(text = optimized_prompt AND text <> prompt, key IN (SELECT key FROM proven))
+        AND confirmation.test IS DISTINCT FROM 'unpaired'
 ),
 margins AS (
     SELECT winners.key, rival.candidate, avg(own.score - rival.score) AS gain
@@ -22,7 +23,8 @@ SELECT
     optimized_prompt AS chosen,
     candidates.text AS rejected,
     gain,
-    coalesce(patterns, []) AS patterns
+    coalesce(patterns, []) AS patterns,
+    decision
 FROM margins
 JOIN candidates USING (key, candidate)
 JOIN winners USING (key)

@@ -10,6 +10,7 @@ SELECT
     catalog.key,
     catalog.wanted,
     catalog.prompt,
+    catalog.row_settings,
     coalesce(results.optimized_prompt, catalog.prompt) AS optimized_prompt,
     CASE
         WHEN catalog.key IS NULL THEN 'empty'
@@ -22,4 +23,23 @@ SELECT
     results.confirmed
 FROM catalog
 LEFT JOIN results USING (key)
-LEFT JOIN (SELECT DISTINCT key FROM failures) AS failed USING (key)
+LEFT JOIN (SELECT DISTINCT key FROM failures) AS failed USING (key);
+
+-- The same, as the reviewer left it. No figure of the search's is given for a text that overrules it.
+CREATE VIEW shipped AS
+SELECT
+    row,
+    key,
+    wanted,
+    prompt,
+    row_settings,
+    decision,
+    coalesce(text <> outcomes.optimized_prompt, false) AS overruled,
+    coalesce(text, outcomes.optimized_prompt) AS optimized_prompt,
+    CASE WHEN NOT overruled THEN outcomes.status WHEN text = prompt THEN 'no_gain' ELSE 'rewritten' END
+        AS status,
+    score_before,
+    CASE WHEN NOT overruled THEN outcomes.score_after WHEN text = prompt THEN score_before ELSE score END
+        AS score_after
+FROM outcomes
+LEFT JOIN decisions USING (key)

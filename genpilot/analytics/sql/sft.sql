@@ -1,15 +1,17 @@
--- Proven rewrites, and prompts that were good as they stood.
-SELECT
+-- Proven rewrites, prompts that were good as they stood, and what a reviewer chose.
+-- A rewrite that the reviewer declined does not make its prompt a good one.
+SELECT DISTINCT
     key,
-    prompt AS source_prompt,
-    optimized_prompt AS completion,
-    coalesce(proven.gain, 0) AS gain,
-    coalesce(patterns, []) AS patterns
-FROM results
+    shipped.prompt AS source_prompt,
+    shipped.optimized_prompt AS completion,
+    CASE WHEN NOT overruled THEN if(completion = source_prompt, 0, proven.gain) END AS gain,
+    coalesce(patterns, []) AS patterns,
+    decision
+FROM shipped
 LEFT JOIN proven USING (key)
 LEFT JOIN (
     SELECT key, list(DISTINCT pattern ORDER BY pattern) AS patterns FROM errors GROUP BY key
 ) USING (key)
-SEMI JOIN catalog USING (key)
-WHERE proven.gain IS NOT NULL OR status = 'already_good'
+WHERE CASE WHEN decision <> 'original' THEN true
+    ELSE status = 'already_good' OR (proven.gain IS NOT NULL AND NOT overruled) END
 ORDER BY key

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 from genpilot.ports import UsageError
 
 PROMPT_COLUMNS = ("prompt", "text", "caption")
+PLURALS = tuple(f"{name}s" for name in PROMPT_COLUMNS)
 TITLE_ROWS = 20  # How far down the header may be.
 
 log = logging.getLogger(__name__)
@@ -19,8 +20,21 @@ log = logging.getLogger(__name__)
 def matching(names: Iterable[object], wanted: str | None) -> list[str]:
     """The names that could be the prompt column. A name given exactly is the only one."""
     texts = [str(name) for name in names]
-    usual = (wanted.strip().casefold(),) if wanted else PROMPT_COLUMNS
-    return [wanted] if wanted in texts else [t for t in texts if t.strip().casefold() in usual]
+    if wanted in texts:
+        return [wanted]
+    tiers = [(wanted.strip().casefold(),)] if wanted else [PROMPT_COLUMNS, PLURALS]
+    found = ([text for text in texts if text.strip().casefold() in tier] for tier in tiers)
+    return next(filter(None, found), [])
+
+
+def header_rows(top: Sequence[Sequence[Any]], wanted: str | None) -> Iterator[int]:
+    """The rows that name the prompt column. A lone "Prompts" above "prompt" is a title."""
+    words = [[str(cell).strip().casefold() for cell in cells if _holds(cell)] for cells in top]
+    for index, cells in enumerate(top):
+        lone = not wanted and len(words[index]) == 1 and words[index][0] in PLURALS
+        above = any({"prompt", "prompts"}.intersection(row) for row in words[index + 1 :])
+        if matching(cells, wanted) and not (lone and above):
+            yield index
 
 
 def prompt_column(names: Sequence[str], wanted: str | None) -> str:
@@ -84,8 +98,8 @@ def from_grid(rows: Iterable[tuple[int, Sequence[Any]]], wanted: str | None) -> 
 def _header_row(top: Sequence[Sequence[Any]], wanted: str | None) -> int:
     """The first row that names the prompt column, unless a row above it is just as full."""
     widths = [sum(map(_holds, cells)) for cells in top]
-    for index, cells in enumerate(top):
-        if matching(cells, wanted) and not 1 < max(widths[:index], default=0) >= widths[index]:
+    for index in header_rows(top, wanted):
+        if not 1 < max(widths[:index], default=0) >= widths[index]:
             return index
     return widths.index(max(widths))
 

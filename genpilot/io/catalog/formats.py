@@ -2,7 +2,6 @@
 
 import csv
 import json
-import math
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -10,11 +9,17 @@ from io import BytesIO, StringIO
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
-from genpilot.io.catalog.columns import TITLE_ROWS, column, from_grid, matching
+from genpilot.io.catalog.columns import (
+    PROMPT_COLUMNS,
+    TITLE_ROWS,
+    column,
+    from_grid,
+    header_rows,
+    matching,
+)
 from genpilot.ports import UsageError
 
 MAX_BYTES = 128 * 2**20
@@ -22,30 +27,15 @@ TOO_LARGE = (
     f"it holds over {MAX_BYTES >> 20} MiB, the limit for formats that are read whole. "
     "Save it as Parquet, which has no limit"
 )
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DELIMITERS = ",;\t|"
+QUOTED_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]|"")*+"(?![^\t\n])')
 
 
-def read_text(data: bytes) -> str:
-    """The text, with `\\n` for every kind of line end."""
-    readings = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
-    # Almost any bytes pass for Windows-1252, so it comes last, and only if it reads as language.
-    found = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if found is None or (found.encoding == "cp1252" and found.chaos > 0.2):
-        raise UsageError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8")
-    if "\0" in str(found):
-        raise UsageError(
-            "it holds NUL characters. Remove them, or if it is UTF-16, save it as UTF-8"
-        )
-    return StringIO(str(found), newline=None).read()
-
-
-def read_csv(data: bytes, wanted: str | None) -> pa.Table:
-    text = read_text(data)
+def read_csv(text: str, wanted: str | None) -> pa.Table:
     # Only the header can be trusted to show the delimiter: prompts are full of commas.
     lines = list(islice(filter(str.strip, StringIO(text)), TITLE_ROWS))
-    headers = (line for line in lines if matching(re.split(f'["{DELIMITERS}\n]', line), wanted))
-    header = next(headers, lines[0] if lines else "")
+    places = header_rows([re.split(f'["{DELIMITERS}\n]', line) for line in lines], wanted)
+    header = lines[next(places, 0)] if lines else ""
     fitting = "".join(d for d in DELIMITERS if matching(re.split(f'["{d}\n]', header), wanted))
     try:
         sniffed = csv.Sniffer().sniff(header, fitting or DELIMITERS)
@@ -55,8 +45,19 @@ def read_csv(data: bytes, wanted: str | None) -> pa.Table:
     return from_grid(_rows(text, **dialect), wanted)
 
 
-def read_tsv(data: bytes, wanted: str | None) -> pa.Table:
-    return from_grid(_rows(read_text(data), delimiter="\t", quoting=csv.QUOTE_NONE), wanted)
+def read_tsv(text: str, wanted: str | None) -> pa.Table:
+    quoting = csv.QUOTE_MINIMAL if _is_quoted(text) else csv.QUOTE_NONE
+    return from_grid(_rows(text, delimiter="\t", quoting=quoting), wanted)
+
+
+def _is_quoted(tsv: str) -> bool:
+    """A spreadsheet leaves no quote outside a quoted cell, and quotes a cell for a reason."""
+    cells = QUOTED_CELL.findall(tsv)
+    # A stray quote on each of two lines would pass for one cell, and swallow the rows between.
+    swallows = any("\t" in cell and "\n" in cell for cell in cells)
+    if swallows or sum(cell.count('"') for cell in cells) != tsv.count('"'):
+        return False
+    return tsv.startswith('"') or any(re.search('[",;\t\n]', cell[1:-1]) for cell in cells)
 
 
 def _rows(text: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
@@ -73,17 +74,17 @@ def _rows(text: str, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
         ) from None
 
 
-def read_lines(data: bytes, wanted: str | None) -> pa.Table:
-    return pa.table({"prompt": column(list(filter(str.strip, read_text(data).split("\n"))))})
+def read_lines(text: str, wanted: str | None) -> pa.Table:
+    return pa.table({"prompt": column(list(filter(str.strip, text.split("\n"))))})
 
 
-def read_jsonl(data: bytes, wanted: str | None) -> pa.Table:
-    lines = enumerate(read_text(data).split("\n"), start=1)
+def read_jsonl(text: str, wanted: str | None) -> pa.Table:
+    lines = enumerate(text.split("\n"), start=1)
     return _from_records([_json(line, n) for n, line in lines if line.strip()], wanted)
 
 
-def read_json(data: bytes, wanted: str | None) -> pa.Table:
-    records = _json(read_text(data), 1)
+def read_json(text: str, wanted: str | None) -> pa.Table:
+    records = _json(text, 1)
     if not isinstance(records, list):
         raise UsageError("it must hold an array, of prompts or of objects")
     return _from_records(records, wanted)
@@ -125,11 +126,18 @@ def read_xlsx(data: bytes, wanted: str | None) -> pa.Table:
         }
     except (zipfile.BadZipFile, CalamineError) as error:
         raise UsageError(f"it is not an xlsx workbook ({error})") from None
-    fitting = [
-        name
-        for name, rows in sheets.items()
-        if any(matching(cells, wanted) for cells in rows[:TITLE_ROWS])
-    ]
+
+    def holding(name: str | None) -> list[str]:
+        return [
+            sheet
+            for sheet, rows in sheets.items()
+            if any(matching(cells, name) for cells in rows[:TITLE_ROWS])
+        ]
+
+    fitting = holding(wanted)
+    if not wanted:  # A sheet of totals may well have a cell that says "Prompts".
+        fitting = [sheet for name in PROMPT_COLUMNS for sheet in holding(name)] or fitting
+        fitting = list(dict.fromkeys(fitting))
     if len(fitting) > 1:
         raise UsageError(f"the sheets {', '.join(fitting)} all hold prompts. Save each on its own")
     rows = sheets[(fitting or book.sheet_names)[0]]
@@ -143,12 +151,11 @@ def _cell(value: Any) -> Any:
     return None if value == "" else value
 
 
-READERS: dict[str, Callable[[bytes, str | None], pa.Table]] = {
+TEXT_READERS: dict[str, Callable[[str, str | None], pa.Table]] = {
     "csv": read_csv,
     "tsv": read_tsv,
     "txt": read_lines,
     "jsonl": read_jsonl,
     "ndjson": read_jsonl,
     "json": read_json,
-    "xlsx": read_xlsx,
 }

@@ -1,10 +1,12 @@
 """From a path, a glob or a URL to a stream of rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from glob import has_magic
 from pathlib import PurePosixPath
+from shlex import quote
+from textwrap import shorten
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,15 +15,18 @@ import pyarrow.parquet as pq
 from fsspec.core import url_to_fs
 from fsspec.utils import infer_compression
 
-from genpilot.configs.settings import locate
+from genpilot.configs.settings import Columns, locate
 from genpilot.io.catalog.columns import prompt_column as find_prompt_column
-from genpilot.io.catalog.formats import MAX_BYTES, READERS, TOO_LARGE, read_text
+from genpilot.io.catalog.formats import MAX_BYTES, TEXT_READERS, TOO_LARGE, read_xlsx
+from genpilot.io.catalog.row_settings import idle_settings, setting_columns, settings_in
+from genpilot.io.catalog.text import Decoder
 from genpilot.io.storage import SNAPSHOT
 from genpilot.ports import UsageError
+from genpilot.records import RowSettings
 
 BATCH_ROWS = 8_192
 BATCH_BYTES = 32 * 2**20
-FORMATS = ("parquet", *READERS)
+FORMATS = ("parquet", *TEXT_READERS, "xlsx")
 
 Batches = Callable[[], Iterator[pa.RecordBatch]]
 
@@ -32,6 +37,18 @@ class Catalog:
     schema: pa.Schema
     prompt_column: str
     _batches: Batches
+    setting_columns: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def usage(self) -> str:
+        """Which columns are used, for a person."""
+        used = {"the prompt": self.prompt_column, **self.setting_columns}
+        line = "Columns used: " + ", ".join(f"{name!r} as {use}" for use, name in used.items())
+        if idle := [repr(name) for name in self.schema.names if name not in used.values()]:
+            line += f". Only carried along: {shorten(', '.join(idle), 200, placeholder=' ...')}"
+        flags = idle_settings(self.schema, self.setting_columns).items()
+        hint = " ".join(f"--set {quote(f'columns.{use}={name}')}" for use, name in flags)
+        return f"{line}." + f" To use more, add: {hint}" * bool(hint)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The rows in order, with all of the user's columns as they are."""
@@ -42,22 +59,38 @@ class Catalog:
         with _reading(self.url):
             return list(batch[self.prompt_column].cast(pa.large_string()).to_pylist())
 
+    def settings(self, batch: pa.RecordBatch, start: int) -> Sequence[RowSettings | None]:
+        """`start` rows came before the batch."""
+        with _reading(self.url):
+            return settings_in(batch, self.setting_columns, start)
 
-def open_catalog(url: str, prompt_column: str | None = None) -> Catalog:
-    """Raises `UsageError` if the catalog cannot be read or has no clear prompt column."""
+
+def open_catalog(
+    url: str,
+    prompt_column: str | None = None,
+    encoding: str | None = None,
+    columns: Columns | None = None,
+) -> Catalog:
+    """Raises `UsageError` if the catalog cannot be read or has no clear prompt column.
+
+    Without `columns`, no row has settings.
+    """
     with _reading(url):
         fs, path = url_to_fs(locate(url))
         single = fs.isfile(path)
         kind, files = (_format(path), [path]) if single else _find(fs, path)
+        if encoding and kind not in TEXT_READERS:
+            raise UsageError(f"--encoding is for text files, and this is {kind}")
         if kind == "parquet":
             schema, batches = _stream(fs, files, path)
         else:
-            table = _load(fs, files, kind, single, prompt_column)
+            table = _load(fs, files, kind, single, prompt_column, Decoder(encoding))
             schema, batches = table.schema, lambda: iter(table.to_batches(BATCH_ROWS))
         name = find_prompt_column(schema.names, prompt_column)
         if pa.types.is_nested(held := schema.field(name).type) or held == pa.json_():
             raise UsageError(f"its column {name} holds lists or objects, and a prompt is text")
-        return Catalog(url, schema, name, batches)
+        used = setting_columns(schema, columns, name) if columns else {}
+        return Catalog(url, schema, name, batches, used)
 
 
 @contextmanager
@@ -106,7 +139,14 @@ def _hidden(relative: str) -> bool:
     return name.startswith((".", "~$")) or any(part.startswith((".", "_")) for part in folders)
 
 
-def _load(fs: Any, files: Sequence[str], kind: str, single: bool, wanted: str | None) -> pa.Table:
+def _load(
+    fs: Any, files: Sequence[str], kind: str, single: bool, wanted: str | None, decode: Decoder
+) -> pa.Table:
+    def table(data: bytes) -> pa.Table:
+        if kind == "xlsx":
+            return read_xlsx(data, wanted)
+        return TEXT_READERS[kind](decode(data), wanted)
+
     contents, room = [], MAX_BYTES
     for file in files:
         with fs.open(file, compression="infer") as stream:
@@ -114,7 +154,7 @@ def _load(fs: Any, files: Sequence[str], kind: str, single: bool, wanted: str | 
         if (room := room - len(contents[-1])) < 0:
             raise UsageError(TOO_LARGE)
     if single:
-        return READERS[kind](contents[0], wanted)
+        return table(contents[0])
 
     def each(read: Callable[[bytes], Any]) -> Iterator[Any]:
         for file, data in zip(files, contents, strict=True):
@@ -125,9 +165,8 @@ def _load(fs: Any, files: Sequence[str], kind: str, single: bool, wanted: str | 
 
     if kind == "txt":
         names = [PurePosixPath(file).stem for file in files]
-        return pa.table({"id": names, "prompt": [text.rstrip("\n") for text in each(read_text)]})
-    tables = each(lambda data: READERS[kind](data, wanted))
-    return pa.concat_tables(list(tables), promote_options="permissive")
+        return pa.table({"id": names, "prompt": [text.rstrip("\n") for text in each(decode)]})
+    return pa.concat_tables(list(each(table)), promote_options="permissive")
 
 
 def _stream(fs: Any, files: Sequence[str], root: str) -> tuple[pa.Schema, Batches]:
@@ -146,10 +185,10 @@ def _stream(fs: Any, files: Sequence[str], root: str) -> tuple[pa.Schema, Batche
             with pq.ParquetFile(file, filesystem=fs, pre_buffer=False) as parquet:
                 for batch in parquet.iter_batches(batch_rows(parquet)):
                     columns = [
-                        batch[field.name].cast(field.type)
-                        if field.name in batch.schema.names
-                        else pa.array([partition(file).get(field.name)] * len(batch), field.type)
-                        for field in schema
+                        batch[own.name].cast(own.type)
+                        if own.name in batch.schema.names
+                        else pa.array([partition(file).get(own.name)] * len(batch), own.type)
+                        for own in schema
                     ]
                     yield pa.record_batch(columns, schema=schema)
 

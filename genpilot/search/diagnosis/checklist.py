@@ -18,12 +18,12 @@ async def write_checklist(search: Search) -> None:
         state.keep = (await _decompose(search)).keep if earlier.keep is None else list(earlier.keep)
     else:
         await _read(search)
-    known = {question.text for question in state.questions}
-    state.questions += [
-        Question(text=own.text, kind=own.kind)
-        for own in dict.fromkeys(search.options.questions)
-        if own.text not in known
-    ]
+    own = [Question(text=given.text, kind=given.kind) for given in search.options.questions]
+    if state.row_settings:
+        own += [Question(text=text) for text in state.row_settings.questions]
+    for question in own:
+        if all(question.text != known.text for known in state.questions):
+            state.questions.append(question)
 
 
 async def _decompose(search: Search) -> roles.Decomposition:

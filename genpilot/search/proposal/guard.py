@@ -30,7 +30,8 @@ class Guard:
 
 
 def terms_to_keep(search: Search) -> list[str]:
-    return [*search.options.keep, *search.state.keep]
+    row = search.state.row_settings
+    return [*search.options.keep, *(row.keep if row else ()), *search.state.keep]
 
 
 async def exact_checks(search: Search, text: str) -> str | None:
