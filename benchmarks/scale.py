@@ -1,6 +1,6 @@
 """Time and peak memory as catalogs grow, with stand-in models that answer at once.
 
-    python -m benchmarks.scale [run] [plan] [aggregate]
+    python -m benchmarks.scale [run] [plan] [aggregate] [review]
 
 Each measurement has a process of its own, so that its peak is its own.
 """
@@ -8,6 +8,7 @@ Each measurement has a process of its own, so that its peak is its own.
 import argparse
 import json
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +17,8 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import httpx2
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -81,6 +84,33 @@ def aggregate(folder: Path) -> None:
     print(f"report.html has {(folder / 'out/report.html').stat().st_size:,} bytes", flush=True)
 
 
+def write_report(folder: Path, count: int) -> None:
+    write_results(folder, count)
+    aggregate(folder)
+
+
+def review(folder: Path) -> None:
+    """The slowest of three requests of each kind, while `catalog.parquet` is being rewritten."""
+    command = [sys.executable, "-m", "genpilot", "review", folder / "out"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        client = httpx2.Client(base_url=server.stdout.readline().strip(), timeout=600)
+
+        def seconds(path: str, **posted: str) -> float:
+            reply = client.post(path, json=posted) if posted else client.get(path)
+            return round(reply.raise_for_status().elapsed.total_seconds(), 2)
+
+        key, found = key_of(prompt(MILLION // 2)), {"opening": seconds("")}
+        found["decision"] = max(
+            seconds("decide", key=key, action=a) for a in ("accept", "original")
+        )
+        pages = ("", "?start=900001", "?q=KITE+t99999", "?q=sky&decision=none&pattern=omission")
+        for path in (*pages, "?column=id&value=7", "row/777777", f"image/{key}/after"):
+            found[path or "first"] = max(seconds(path) for _ in range(3))
+        found["server_gb"] = round(psutil.Process(server.pid).memory_info().rss / 1e9, 1)
+        server.terminate()
+    print(json.dumps(found), flush=True)
+
+
 def timed(step: Callable[[Path], None], folder: Path) -> dict[str, float]:
     import genpilot.pipeline.launch  # noqa: F401  Imports are no part of the time.
 
@@ -101,6 +131,7 @@ def main() -> None:
         "run": (write_catalog, run, (2_000, 20_000)),
         "plan": (write_catalog, plan, (MILLION,)),
         "aggregate": (write_results, aggregate, (MILLION,)),
+        "review": (write_report, review, (MILLION,)),
     }
     parser = argparse.ArgumentParser(description="Measure time and memory at scale.")
     parser.add_argument("cases", nargs="*", default=list(cases), help=" | ".join(cases))

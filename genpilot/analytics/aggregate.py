@@ -15,6 +15,8 @@ from genpilot.analytics.tactics import tactics_table
 from genpilot.configs.load import suggest
 from genpilot.io.catalog import batch_rows
 from genpilot.io.database import Database
+from genpilot.io.manifest import read_manifest
+from genpilot.io.packs import pack
 from genpilot.io.snapshot import open_snapshot
 from genpilot.io.storage import Folder
 from genpilot.ports import UsageError
@@ -25,7 +27,9 @@ NO_LABELS = pa.schema({"key": pa.string(), "label": pa.string()}).empty_table()
 
 def aggregate(folder: Folder, by: Sequence[str] = ()) -> Summary:
     """Write the catalog, the report and the statistics, those also by each column in `by`."""
-    with open_run(folder, "errors", "candidates") as database:
+    read_manifest(folder)  # Nothing is written into a folder of a later format.
+    pack(folder)
+    with open_run(folder, "errors", "candidates", "usage") as database:
         for column in by:
             _group_by(database, folder, column)
             for name in STATS:

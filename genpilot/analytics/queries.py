@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from genpilot.io.database import Database, connect, fill, load, load_snapshot
+from genpilot.io.database import MEMORY, Database, connect, fill, load, load_snapshot
 from genpilot.io.decisions import SCHEMA, DecisionLog
 from genpilot.io.manifest import read_manifest
 from genpilot.io.shards import committed
@@ -27,6 +27,7 @@ BULKY = {
     "keep",
     "reason",
     "row_settings",
+    "usage",
 }
 
 
@@ -40,13 +41,13 @@ def records(database: Database, query: str, **parameters: object) -> list[dict[s
 
 
 @contextmanager
-def open_run(folder: Folder, *more: str) -> Iterator[Database]:
+def open_run(folder: Folder, *more: str, memory: str = MEMORY) -> Iterator[Database]:
     """The committed `results` and `failures`, `catalog`, `decisions`, and the views of `outcomes`.
 
     `more` names other tables, and those of the `BULKY` columns that are needed.
     """
     read_manifest(folder)  # It refuses a format that is newer than this release.
-    with connect() as database:
+    with connect(memory) as database:
         load_snapshot(database, open_snapshot(folder))
         shards = committed(folder)
         for name in TABLES.keys() & {"results", "failures", *more}:

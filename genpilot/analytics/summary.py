@@ -54,7 +54,7 @@ class Summary:
 
 
 def summarize(folder: Folder) -> Summary:
-    with open_run(folder) as database:
+    with open_run(folder, "usage") as database:
         return summary_of(database, folder)
 
 

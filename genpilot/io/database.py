@@ -2,29 +2,29 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from genpilot.io.shards import conformed, read_table
+from genpilot.io.packs import SHARD, read_shards
+from genpilot.io.shards import conformed
 from genpilot.io.snapshot import OURS
 from genpilot.io.storage import Folder
 
 Database = duckdb.DuckDBPyConnection
 
-FILES_AT_ONCE = 256
+MEMORY = "768MB"  # Beyond it, tables spill to disk.
 
 
 @contextmanager
-def connect() -> Iterator[Database]:
+def connect(memory: str = MEMORY) -> Iterator[Database]:
     with tempfile.TemporaryDirectory() as spill:
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,
-            "memory_limit": "768MB",
+            "memory_limit": memory,
             "threads": 2,
             "temp_directory": spill,
         }
@@ -48,18 +48,7 @@ def load(
     Each file is fetched once, however many queries follow, and what does not fit in memory
     spills to disk. A view over thousands of files would hold all their metadata.
     """
-    loaded = schema.append(pa.field("shard", pa.string()))
-
-    def read(shard: str) -> pa.Table:
-        table = read_table(folder, name, shard, schema)
-        return table.append_column("shard", pa.repeat(shard, len(table)))
-
-    with ThreadPoolExecutor(2 if folder.local else 32) as pool:
-        chunks = (
-            pa.concat_tables(pool.map(read, shards[start : start + FILES_AT_ONCE])).combine_chunks()
-            for start in range(0, len(shards), FILES_AT_ONCE)
-        )
-        fill(database, name, loaded, chunks)
+    fill(database, name, schema.append(SHARD), read_shards(folder, name, shards, schema))
 
 
 def load_snapshot(database: Database, snapshot: pq.ParquetFile, schema: pa.Schema = OURS) -> None:

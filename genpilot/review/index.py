@@ -58,8 +58,9 @@ class Index:
 
     def __init__(self, folder: Folder) -> None:
         self.version, self._stack = version_of(folder), ExitStack()
-        database = self._database = self._stack.enter_context(open_run(folder, "errors"))
-        database.execute(f"SET memory_limit = '{MEMORY}'")
+        database = self._database = self._stack.enter_context(
+            open_run(folder, "errors", memory=MEMORY)
+        )
         with open_snapshot(folder) as snapshot:
             fields = snapshot.schema_arrow.field("columns").type
             prompt = snapshot.schema_arrow.metadata[b"prompt_column"].decode()

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pyarrow.parquet as pq
 import pytest
 
@@ -6,8 +8,10 @@ from benchmarks.scripted import Script, faithful
 from genpilot import UsageError
 from genpilot.analytics.aggregate import aggregate
 from genpilot.analytics.speech import speech_shift
+from genpilot.analytics.summary import summarize
+from genpilot.io import packs
 from genpilot.io.storage import Folder
-from tests.support import FAULTY, GOOD, TWO_FAULTS, catalog, rows, settings
+from tests.support import FAULTY, GOOD, TWO_FAULTS, catalog, prompts, rows, run, settings
 
 STUCK = "A tricky ghost haunts the attic of a very old house."
 COLUMN = 'team"; DROP/../x'
@@ -84,3 +88,19 @@ def test_the_shift_in_parts_of_speech():
         0.5,
         0.25,
     )
+
+
+def test_packed_shards_read_as_loose_ones_do_even_if_two_packs_overlap(tmp_path, monkeypatch):
+    loose = run(tmp_path, prompts(7), shard_size=1)
+    monkeypatch.setattr(packs, "SIZE", 3)
+    packs.pack(folder := Folder(tmp_path / "out"))
+    first, _ = tmp_path.glob("out/_packs/results/*")
+    first.with_name("copy.parquet").write_bytes(first.read_bytes())
+    monkeypatch.setattr(packs, "read_table", spy := Mock(wraps=packs.read_table))
+    packed = summarize(folder)
+    assert (packed.rows, packed.examples, packed.spent.cost.images) == (
+        loose.rows,
+        loose.examples,
+        loose.spent.cost.images,
+    )
+    assert spy.call_count == 2  # The seventh shard's results and failures.
