@@ -49,8 +49,9 @@ ROWS = [list(TABLE), *zip(IDS, PROMPTS, strict=True)]
         as_csv(ROWS).replace("\n", "\r\n"),
         as_csv([["Spring catalog, draft 2", ""], [], *ROWS[:3], ["", ""], *ROWS[3:], []]),
         "sep=;\n" + as_csv([[*row, ""] for row in ROWS], delimiter=";"),
+        f"```csv\n{as_csv(ROWS)}```\n",
     ],
-    ids=["clean", "semicolons", "tabs", "quoted", "crlf", "title and blanks", "excel"],
+    ids=["clean", "semicolons", "tabs", "quoted", "crlf", "title and blanks", "excel", "fenced"],
 )
 def test_a_csv_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encoding):
     assert read(saved(tmp_path / "a.CSV", text, encoding)) == TABLE

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -66,7 +67,7 @@ def column(values: Sequence[Any], from_json: bool = False) -> pa.Array:
 
 def from_grid(rows: Iterable[tuple[int, Sequence[Any]]], wanted: str | None) -> pa.Table:
     """A table from numbered rows of cells, less blank rows and any title above the header."""
-    filled = (row for row in rows if any(map(_holds, row[1])))
+    filled = (row for row in rows if any(map(_holds, row[1])) and not _is_fence(row[1]))
     top = list(islice(filled, TITLE_ROWS))
     if not top:
         raise UsageError("it is empty")
@@ -102,6 +103,11 @@ def _header_row(top: Sequence[Sequence[Any]], wanted: str | None) -> int:
         if not 1 < max(widths[:index], default=0) >= widths[index]:
             return index
     return widths.index(max(widths))
+
+
+def _is_fence(cells: Sequence[Any]) -> bool:
+    """What a table that is pasted from a chat has around it."""
+    return len(cells) == 1 and bool(re.fullmatch(r"```\w*", str(cells[0])))
 
 
 def _holds(cell: object) -> bool:
