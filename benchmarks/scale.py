@@ -23,13 +23,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import genpilot
-from benchmarks.scripted import FAULT, Script
+from benchmarks.scripted import FAULT, STAND_INS, Script
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES
 from genpilot.records import key_of
 
 MILLION = 1_000_000
-SETTINGS = genpilot.load_settings(values={"generator.model": "scripted", "agent.model": "scripted"})
+SETTINGS = genpilot.load_settings(values=STAND_INS)
 
 
 def prompt(index: int) -> str:
@@ -78,7 +78,7 @@ def write_results(folder: Path, count: int) -> None:
 
 
 def aggregate(folder: Path) -> None:
-    from genpilot.analytics.aggregate import aggregate
+    from genpilot.pipeline.aggregate import aggregate
 
     aggregate(Folder(folder / "out"))
     print(f"report.html has {(folder / 'out/report.html').stat().st_size:,} bytes", flush=True)

@@ -24,6 +24,12 @@ FAULT, FIX = "tricky", "plainly"
 FILLERS = ("softly", "gently", "calmly", "neatly", "quietly", "sharply", "boldly", "warmly")
 DETAILS = ("visible", "whole", "sharp")
 SIDE = 64
+# Settings for stand-ins. Models with an address need no hardware here; this one is never called.
+STAND_INS = {
+    f"{name}.{key}": value
+    for name in ("generator", "agent")
+    for key, value in {"model": "scripted", "base_url": "http://127.0.0.1:9/v1"}.items()
+}
 
 
 _SCRIPTS: dict[int, "Script"] = {}

@@ -26,6 +26,7 @@ import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
 import genpilot
+from benchmarks.scripted import STAND_INS
 from benchmarks.world import Laws, Truth, World
 from genpilot.analytics.audit import audit_of
 from genpilot.analytics.queries import open_run
@@ -34,7 +35,7 @@ from genpilot.configs.settings import Settings
 from genpilot.io.storage import Folder
 from genpilot.transforms import runtime
 
-MODELS = {"generator.model": "simulated", "agent.model": "simulated"}
+MODELS = STAND_INS | {"generator.model": "simulated", "agent.model": "simulated"}
 BINS = (0.5, 0.7, 0.8, 0.87, 0.93, 0.98, 1.01)  # Of p_better.
 Row = dict[str, Any]
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import genpilot
-from benchmarks.scripted import FAULT, paint
+from benchmarks.scripted import FAULT, STAND_INS, paint
 from genpilot.configs.settings import SEATS, Settings
 from genpilot.models.batcher import Batcher
 from genpilot.models.loading import open_models
@@ -119,7 +119,7 @@ def scripted() -> dict[str, float]:
     def run(url: str, count: int) -> Any:
         DRAWING.clear()
         ASKING.clear()
-        values = {"generator.model": "paced", "agent.model": "scripted", "agent.base_url": url}
+        values = STAND_INS | {"agent.base_url": url}
         settings = genpilot.load_settings(values=values | {"shard_size": SHARD_SIZE})
         with tempfile.TemporaryDirectory() as folder:
             catalog = Path(folder, "prompts.txt")

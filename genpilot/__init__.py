@@ -7,6 +7,7 @@ from genpilot.configs.load import load_settings
 from genpilot.ports import GenPilotError, JobError, PromptError, UsageError
 
 if TYPE_CHECKING:
+    from genpilot.nightly.night import run_night
     from genpilot.pipeline.evaluate import evaluate
     from genpilot.pipeline.launch import estimate, run
     from genpilot.pipeline.prepare import prepare
@@ -22,20 +23,22 @@ __all__ = [
     "load_settings",
     "prepare",
     "run",
+    "run_night",
     "try_prompt",
 ]
 
 # Beam takes seconds to import, so these are loaded when they are first used.
 _MODULES = {
-    "estimate": "launch",
-    "evaluate": "evaluate",
-    "run": "launch",
-    "prepare": "prepare",
-    "try_prompt": "single",
+    "estimate": "pipeline.launch",
+    "evaluate": "pipeline.evaluate",
+    "run": "pipeline.launch",
+    "run_night": "nightly.night",
+    "prepare": "pipeline.prepare",
+    "try_prompt": "pipeline.single",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'genpilot' has no attribute {name!r}")
-    return getattr(import_module(f"genpilot.pipeline.{_MODULES[name]}"), name)
+    return getattr(import_module(f"genpilot.{_MODULES[name]}"), name)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 Aspect = Literal["attribute", "relation", "background"]
 Branch = Literal["questions", "caption", "both"]
@@ -74,6 +74,10 @@ class RowSettings(Frame, frozen=True):
     keep: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
 
+    @classmethod
+    def load(cls, stored: str | None) -> "RowSettings | None":
+        return cls.model_validate_json(stored) if stored else None
+
     @property
     def stored(self) -> str:
         """It is part of the row's key, so a setting that is added later must not change it."""
@@ -86,18 +90,16 @@ def key_of(prompt: str, settings: RowSettings | None = None) -> str:
 
 
 class Item(NamedTuple):
-    """One piece of work. Rows that agree in both parts share it."""
+    """One piece of work, as a shard holds it. `details` is JSON that only its job reads."""
 
+    key: str
     prompt: str
-    row_settings: RowSettings | None = None
+    details: str | None = None
 
     @classmethod
-    def load(cls, prompt: str, stored: str | None) -> "Item":
-        return cls(prompt, RowSettings.model_validate_json(stored) if stored else None)
-
-    @property
-    def key(self) -> str:
-        return key_of(*self)
+    def of(cls, prompt: str, settings: RowSettings | None) -> "Item":
+        """A catalog's row. Rows that agree in both share their work."""
+        return cls(key_of(prompt, settings), prompt, settings.stored if settings else None)
 
 
 class Segment(Record, frozen=True):
@@ -447,52 +449,3 @@ class SearchState(Work):
 
 def values(scores: Iterable[Score]) -> Iterator[float]:
     return (score.value for score in scores if score.value is not None)
-
-
-Benchmark = Literal["own", "dpg", "geneval"]
-Side = Literal["original", "optimized"]
-OVERALL = "average"
-
-
-class BenchmarkQuestion(Record, frozen=True):
-    """`parents` are the places, in the same list, of the questions that it depends on."""
-
-    text: str
-    category: str
-    parents: tuple[int, ...] = ()
-    # Only the search's own questions have these. A task's JSON is its key, so None is left out.
-    kind: Kind | None = Field(default=None, exclude_if=lambda kind: kind is None)
-    span: str | None = Field(default=None, exclude_if=lambda span: span is None)
-
-
-class Task(Record, frozen=True):
-    """One prompt to evaluate. A shard holds its JSON where a search's shard holds the prompt."""
-
-    benchmark: Benchmark
-    prompt: str
-    optimized_prompt: str
-    questions: tuple[BenchmarkQuestion, ...]
-    row_settings: RowSettings | None = Field(default=None, exclude_if=lambda row: row is None)
-
-
-class Tile(Record, frozen=True):
-    """One evaluated image. One that is withheld, blank or repeated has no name or answers."""
-
-    side: Side
-    index: int
-    seed: int
-    image: str | None
-    answers: tuple[float, ...]
-
-
-class EvaluationState(Work):
-    tiles: list[Tile] = []
-    rates: dict[Side, dict[str, float]] = {}  # From 0 to 1, by category and for OVERALL.
-
-    @property
-    def task(self) -> Task:
-        return Task.model_validate_json(self.prompt)
-
-    @property
-    def frame(self) -> Frame:
-        return self.task.row_settings or PLAIN

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import genpilot
-from benchmarks.scripted import Script
+from benchmarks.scripted import STAND_INS, Script
 from genpilot.pipeline.single import MemoryJournal
 from genpilot.records import SearchState
 from genpilot.search.optimize import optimize
@@ -20,13 +20,12 @@ GOOD = "A calm lake lies below the snowy mountains at dawn."
 FAULTY = "A tricky kite flies high in the windy autumn sky."
 TWO_FAULTS = f"{FAULTY} {GOOD} A tricky horse grazes in the tall grass of a field."
 HOSTILE = "A tricky kite \"'></script><script>document.title = 'ran'</script><img src=x onerror=alert(1)>."
-SCRIPTED = {"generator.model": "scripted", "agent.model": "scripted"}
 
 
 def settings(*presets, **values):
     """Keywords stand for settings, with `__` for the dot."""
     named = {key.replace("__", "."): value for key, value in values.items()}
-    return genpilot.load_settings(presets, SCRIPTED | named)
+    return genpilot.load_settings(presets, STAND_INS | named)
 
 
 def search(prompt, script=None, *presets, **values):
@@ -105,7 +104,7 @@ def assert_consistent(out, texts):
 
 def on_server(url):
     """Flags that put both models on a scripted server."""
-    values = SCRIPTED | {"agent.base_url": url, "generator.base_url": url}
+    values = STAND_INS | {"agent.base_url": url, "generator.base_url": url}
     return [f"--set={key}={value}" for key, value in values.items()]
 
 

@@ -71,7 +71,8 @@ def check_templates(settings: Settings) -> None:
             )
 
 
-def fingerprint() -> str:
-    """A hash of the default templates, patterns and tactics."""
-    paths = sorted([*FOLDER.glob("*.jinja"), *FOLDER.parent.glob("*.yaml")])
+def fingerprint(*roles: str) -> str:
+    """A hash of these roles' default templates, or else of all, with the patterns and tactics."""
+    paths = [FOLDER / f"{role}.jinja" for role in roles]
+    paths = paths or sorted([*FOLDER.glob("*.jinja"), *FOLDER.parent.glob("*.yaml")])
     return hashlib.sha256("".join(path.read_text("utf-8") for path in paths).encode()).hexdigest()

@@ -1,6 +1,6 @@
 """Open an output folder for the queries in `sql/`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -31,8 +31,12 @@ BULKY = {
 }
 
 
-def sql(name: str) -> str:
-    return (Path(__file__).with_name("sql") / f"{name}.sql").read_text("utf-8")
+def queries_beside(module: str) -> Callable[[str], str]:
+    """Reads the queries in the folder `sql/` beside a module's file, by name."""
+    return lambda name: (Path(module).with_name("sql") / f"{name}.sql").read_text("utf-8")
+
+
+sql = queries_beside(__file__)
 
 
 def records(database: Database, query: str, **parameters: object) -> list[dict[str, Any]]:

@@ -19,6 +19,7 @@ class Reviewed(NamedTuple):
     decisions: dict[str, int]
     judged: int
     agreed: int
+    idle: int  # Decisions on prompts that the catalog no longer has.
 
     @property
     def counts(self) -> str:
@@ -35,4 +36,6 @@ class Reviewed(NamedTuple):
 def reviewed(database: Database) -> Reviewed:
     rows = database.sql(sql("reviewed")).fetchall()
     decisions = {decision: prompts for decision, prompts, *_ in rows}
-    return Reviewed(decisions, sum(row[2] for row in rows), sum(row[3] for row in rows))
+    ((stored,),) = database.sql("SELECT count(*) FROM decisions").fetchall()
+    judged, agreed = (sum(row[place] for row in rows) for place in (2, 3))
+    return Reviewed(decisions, judged, agreed, stored - sum(decisions.values()))

@@ -5,13 +5,26 @@ import os
 import signal
 import sys
 import warnings
+from functools import partial
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from genpilot.cli import analyze, check, evaluate, export, preview, review, run, status, trial
-from genpilot.cli.terminal import errors, plain
+from genpilot.cli import (
+    analyze,
+    check,
+    compare,
+    evaluate,
+    export,
+    nightly,
+    preview,
+    review,
+    run,
+    status,
+    trial,
+)
+from genpilot.cli.terminal import errors, exit_now, plain, stop
 from genpilot.ports import GenPilotError, UsageError
 from genpilot.redaction import without_credentials
 
@@ -32,7 +45,8 @@ app.command("report")(status.report)
 app.command("review")(review.review)
 app.command("export")(export.export)
 app.command("evaluate", context_settings=BEAM_FLAGS)(evaluate.evaluate)
-app.command("compare")(evaluate.compare)
+app.command("compare")(compare.compare)
+app.command("nightly", context_settings=BEAM_FLAGS)(nightly.nightly)
 app.command("analyze")(analyze.analyze)
 
 
@@ -54,29 +68,13 @@ def _options(
 
 def main() -> None:
     _quieten()
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, _stop)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, partial(stop, 1))
     try:
         app()
     except (GenPilotError, OSError) as error:
         errors.print(plain(without_credentials(f"Error: {error}"), "red"))
-        _exit(2 if isinstance(error, UsageError) else 1)
-
-
-def _stop(*_: object) -> None:
-    # Every write is atomic, and a vLLM server ends with this process: there is nothing to wait for.
-    errors.show_cursor()
-    resumable = " Finished rounds are saved: run the same command to go on."
-    message = f"\nStopped.{resumable if sys.argv[1:2] in (['run'], ['evaluate']) else ''}\n"
-    os.write(2, message.encode())
-    os._exit(1)
-
-
-def _exit(code: int) -> None:
-    """End now. A normal exit would wait for, or crash in, a model that is in mid-batch."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    os._exit(code)
+        exit_now(2 if isinstance(error, UsageError) else 1)
 
 
 def _quieten() -> None:

@@ -25,6 +25,17 @@ Encoding = Annotated[
 Evaluation = Annotated[
     str | None, typer.Option(metavar="ID", help="Which evaluation, if the folder has several.")
 ]
+Questions = Annotated[
+    str | None, typer.Option(metavar="FILE", help="DPG-Bench's or DSG's question file.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def given_options(context: typer.Context) -> dict[str, str]:
+    """The flag of each option that the user wrote, by its parameter's name."""
+    flags = {str(p.name): p.opts[0] for p in context.command.params if p.opts[0].startswith("-")}
+    sources = {name: context.get_parameter_source(name) for name in flags}
+    return {name: flags[name] for name, own in sources.items() if own and own.name != "DEFAULT"}
 
 
 def first_positional(words: list[str]) -> tuple[str, list[str]]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from genpilot.cli.arguments import Evaluation, RunFolder
+from genpilot.cli.arguments import Evaluation, RunFolder, given_options
 from genpilot.cli.terminal import console, plain
 from genpilot.ports import UsageError
 
@@ -62,18 +62,18 @@ def export(
     _check_options(context, kind)
     run = Folder(folder)
     if kind == "sft" or kind == "dpo":
-        from genpilot.analytics.exports.training import Recipe, export_training_set
+        from genpilot.export.training import Recipe, export_training_set
 
         recipe = Recipe(keep_share, margin, validation, exclude or ())
         sizes = export_training_set(run, kind, to, recipe)
         written = " and ".join(f"{size:,} {split}" for split, size in sizes.items()) + " examples"
     elif kind == "geneval" or kind == "dpg":
-        from genpilot.analytics.exports.images import export_images
+        from genpilot.export.images import export_images
 
         done, missing = export_images(run, evaluation, kind, to, original, allow_incomplete)
         written = f"the images of {done:,} prompts" + f" ({missing:,} are missing)" * bool(missing)
     else:
-        from genpilot.analytics.exports.catalog import export_catalog
+        from genpilot.export.catalog import export_catalog
 
         names = [name.strip() for given in extras or () for name in given.split(",")]
         names += ["evaluation"] * bool(evaluation)
@@ -82,10 +82,7 @@ def export(
 
 
 def _check_options(context: typer.Context, kind: Format) -> None:
-    for option in context.command.params:
-        formats = [name for name, takes in TAKES.items() if option.name in takes]
-        source = context.get_parameter_source(str(option.name))
-        if formats and kind not in formats and source and source.name != "DEFAULT":
-            raise UsageError(
-                f"{option.opts[0]} does not apply to {kind}. It is for: {', '.join(formats)}."
-            )
+    for option, flag in given_options(context).items():
+        formats = [name for name, takes in TAKES.items() if option in takes]
+        if formats and kind not in formats:
+            raise UsageError(f"{flag} does not apply to {kind}. It is for: {', '.join(formats)}.")

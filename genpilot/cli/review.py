@@ -30,11 +30,12 @@ def review(
         from genpilot.analytics.reviewed import WORDS
         from genpilot.review.sheet import import_sheet
 
-        changes = Counter(
-            WORDS[str(d.decision)] for d in import_sheet(Folder(folder), sheet, encoding)
-        )
+        decisions, skipped = import_sheet(Folder(folder), sheet, encoding)
+        changes = Counter(WORDS[str(decision.decision)] for decision in decisions)
         counts = ", ".join(f"{count:,} {word}" for word, count in changes.items())
         console.print(plain(f"Imported from {sheet}: {counts or 'nothing new'}"))
+        if skipped:
+            console.print(f"Skipped {skipped:,} rows that are not in the catalog, or not searched.")
         return
     if encoding:
         raise UsageError("--encoding is only for --import.")

@@ -59,6 +59,10 @@ def show_summary(summary: "Summary", files: bool) -> None:
         console.print(plain(summary.audit.note, "dim"))
     if summary.reviewed.decisions:
         console.print(f"Reviewed: {summary.reviewed.counts}. {summary.reviewed.agreement}")
+    if idle := summary.reviewed.idle:
+        console.print(
+            f"{idle:,} decisions are idle: their rows have gone, or changed text or settings."
+        )
     if (busy := summary.under_way).started or busy.finished:
         console.print(
             f"In unfinished shards: {busy.finished:,} prompts done and {busy.started:,} begun, "

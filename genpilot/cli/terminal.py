@@ -1,10 +1,12 @@
 """Write to the terminal. Prompts and replies are shown as text, never as markup or escapes."""
 
+import os
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -17,6 +19,7 @@ console = Console(highlight=False, soft_wrap=True)
 errors = Console(highlight=False, soft_wrap=True, stderr=True)
 
 LOG_SECONDS = 30
+RESUMABLE = {"run", "evaluate", "nightly"}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -26,6 +29,21 @@ def plain(text: str, style: str = "") -> Text:
 def brief(text: str, length: int = 200) -> str:
     text = " ".join(text.split())
     return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+def stop(code: int, *_: object) -> NoReturn:
+    """For a signal. Every write is atomic, and a vLLM server ends with us: so no waiting."""
+    errors.show_cursor()
+    advice = " Finished work is saved: run the same command to go on."
+    os.write(2, f"\nStopped.{advice * bool(RESUMABLE.intersection(sys.argv[1:2]))}\n".encode())
+    os._exit(code)
+
+
+def exit_now(code: int) -> NoReturn:
+    """A normal exit would wait for, or crash in, a model that is in mid-batch."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    PrivateAttr,
     StringConstraints,
     model_validator,
 )
@@ -53,7 +54,6 @@ RoleName = Literal[
 ]
 
 MAX_PROMPT_LENGTH = 8_000
-EVALUATION_SEEDS = 4  # As GenEval and DPG-Bench both take.
 
 # Marks a setting that decides how work is done, not what comes of it: it may change on a resume.
 OPERATIONAL = object()
@@ -252,6 +252,10 @@ class SearchSettings(Section, frozen=True):
     max_images: PositiveInt | None = 64
     max_tokens: PositiveInt | None = 1_000_000
 
+    @property
+    def by_evidence(self) -> bool:
+        return self.method == "genpilot" and self.race and self.accept == "evidence"
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if list(self.looks) != sorted(set(self.looks)):
@@ -312,22 +316,43 @@ class Settings(Section, frozen=True):
     concurrency: Annotated[PositiveInt, OPERATIONAL] = 48
     shard_size: Annotated[PositiveInt, OPERATIONAL] = 64
 
-    def seat(self, seat: Seat) -> AgentSettings:
-        """The chat model in a seat. The agent does what the user's own judge cannot."""
+    _cast: tuple[str, ...] = PrivateAttr(("generator", *SEATS))
+
+    def only(self, *cast: str) -> Self:
+        """These settings for a job that needs just some of: "generator", and the seats."""
+        chosen = self.model_copy()
+        chosen._cast = cast  # type: ignore[misc]
+        return chosen
+
+    @property
+    def seats(self) -> tuple[Seat, ...]:
+        return tuple(seat for seat in SEATS if seat in self._cast)
+
+    def seated(self, seat: Seat) -> str:
+        """The section of a seat's chat model. The agent does what the user's own judge cannot."""
         model: AgentSettings | None = getattr(self, seat)
         if seat == "auditor" and not model:
-            return self.seat("judge")
-        return model if model and not model.factory else self.agent
+            return self.seated("judge")
+        return seat if model and not model.factory else "agent"
+
+    def seat(self, seat: Seat) -> AgentSettings:
+        model: AgentSettings = getattr(self, self.seated(seat))
+        return model
 
     def models(self) -> dict[str, ModelSettings]:
-        """The generator, the agent, and each seat that has a model of its own."""
-        return {name: value for name, value in self if isinstance(value, ModelSettings)}
+        """Those that the job needs, by section."""
+        needed = {*self._cast, *map(self.seated, self.seats)}
+        return {name: model for name, model in self if model and name in needed}
 
     def pinned(self, revisions: Mapping[str, str]) -> Self:
         """These settings, with the named models held to the given commits."""
         models = self.models()
         return self.model_copy(
-            update={n: models[n].model_copy(update={"revision": r}) for n, r in revisions.items()}
+            update={
+                n: models[n].model_copy(update={"revision": r})
+                for n, r in revisions.items()
+                if n in models
+            }
         )
 
     @model_validator(mode="after")

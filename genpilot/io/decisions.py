@@ -7,31 +7,37 @@ from typing import Literal
 import pyarrow as pa
 
 from genpilot.io.storage import Folder
-from genpilot.io.tables import FLOAT, TEXT
+from genpilot.io.tables import BOOL, FLOAT, TEXT
 from genpilot.records import Record
 
 DECISIONS = "decisions"
-SCHEMA = pa.schema({"key": TEXT, "decision": TEXT, "text": TEXT, "score": FLOAT})
+SCHEMA = pa.schema({"key": TEXT, "decision": TEXT, "text": TEXT, "score": FLOAT, "blind": BOOL})
 
 Choice = Literal["accepted", "original", "runner_up", "edited"]
 
 
 class Decision(Record, frozen=True):
-    """`text` is what ships, with its `score` if it is a runner-up. A key alone takes one back."""
+    """`text` is what ships, with its `score` if it is a runner-up. A key alone takes one back.
+
+    A `blind` one was made before the prompt was searched, so it says nothing of the judge.
+    """
 
     key: str
     decision: Choice | None = None
     text: str | None = None
     score: float | None = None
+    blind: bool = False
 
     @classmethod
     def of(
-        cls, key: str, text: str, prompt: str, rewrite: str, score: float | None = None
+        cls, key: str, text: str, prompt: str, rewrite: str | None, score: float | None = None
     ) -> "Decision":
+        """`rewrite` is the text that the search returned, if it has ended."""
+        choice: Choice = "original" if text == prompt else "accepted"
         if text in (prompt, rewrite):
-            return cls(key=key, decision="original" if text == prompt else "accepted", text=text)
-        choice: Choice = "edited" if score is None else "runner_up"
-        return cls(key=key, decision=choice, text=text, score=score)
+            return cls(key=key, decision=choice, text=text, blind=rewrite is None)
+        choice = "edited" if score is None else "runner_up"
+        return cls(key=key, decision=choice, text=text, score=score, blind=rewrite is None)
 
 
 class DecisionLog:
@@ -62,7 +68,9 @@ class DecisionLog:
 
     def append(self, decisions: Sequence[Decision]) -> None:
         """All of them are stored, or none."""
-        content = "".join(f"{d.model_dump_json(exclude_none=True)}\n" for d in decisions).encode()
+        content = "".join(
+            f"{d.model_dump_json(exclude_defaults=True)}\n" for d in decisions
+        ).encode()
         while not self._folder.create(_path(self._read + 1), content):
             self.catch_up()
         self._read += 1

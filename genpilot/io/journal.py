@@ -57,7 +57,9 @@ class PromptJournal:
         name = "amended" if amended and self.is_amended() else "done"
         stored = self._folder.read(f"{self._path}/{name}.json")
         work = Work.model_validate_json(stored, extra="ignore")
-        return kind(**dict(work)) if work.failure else kind.model_validate_json(stored)
+        if work.failure:
+            return kind.model_construct(**dict(work))
+        return kind.model_validate_json(stored)
 
     def latest(self) -> tuple[bytes | None, bool]:
         """The stored JSON, if there is any, and whether it is the finished record."""

@@ -56,10 +56,12 @@ class Terms(Bounds, frozen=True):
     tariff: Tariff | None
 
 
-def remember_launch(folder: Folder, settings: Settings, terms: Terms) -> None:
+def remember_launch(folder: Folder, settings: Settings, terms: Terms | None) -> None:
     models = settings.models().items()
     stored = {name: model.model_dump(include=set(REMEMBERED)) for name, model in models}
-    folder.replace(LAUNCH, json.dumps(stored | {"terms": terms.model_dump()}, indent=2).encode())
+    folder.replace(
+        LAUNCH, json.dumps(stored | {"terms": terms and terms.model_dump()}, indent=2).encode()
+    )
 
 
 def stored_terms(folder: Folder) -> Terms | None:

@@ -1,9 +1,10 @@
 """`run.json`: what shaped the results in a folder."""
 
 import json
+from abc import abstractmethod
 from collections.abc import Iterator
 from textwrap import shorten
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -16,15 +17,54 @@ MANIFEST = "run.json"
 FORMAT_VERSION = 2
 
 
-class Manifest(BaseModel, frozen=True):
+class Provenance(BaseModel, frozen=True):
+    """What any job's results came from. `weights` has the fingerprints of local ones."""
+
     format_version: int = FORMAT_VERSION
-    settings: dict[str, Any]
+    settings: Any
     templates: str
     revisions: dict[str, str]
+    weights: dict[str, str] = {}
     packages: dict[str, str]
+
+    @abstractmethod
+    def check_against(self, stored: Self, folder: Folder) -> None:
+        """Raise `UsageError` if work under this may not join the folder's."""
+
+    def changed_weights(self, stored: Self) -> list[str]:
+        return [name for name, own in self.weights.items() if stored.weights.get(name, own) != own]
+
+
+class Manifest(Provenance, frozen=True):
+    settings: dict[str, Any]
+
+    def check_against(self, stored: "Manifest", folder: Folder) -> None:
+        """A folder never mixes two searches."""
+        afresh = f"give another --output, with --from {folder.url} to keep what it has found."
+        if (stored.format_version, stored.templates) != (self.format_version, self.templates):
+            raise UsageError(
+                f"{folder.url} was begun by a release of GenPilot that searches differently. It "
+                f"still opens in every other command. To go on, {afresh}"
+            )
+        lines = [*differences(stored.settings, self.settings)]
+        lines = lines or [
+            f"{name}: its files have changed" for name in self.changed_weights(stored)
+        ]
+        if changes := "".join(f"\n  {line}" for line in lines):
+            raise UsageError(
+                f"{folder.url} holds work done with other settings:{changes}\n"
+                f"Use the earlier settings to go on, or {afresh}"
+            )
+
+
+Kind = TypeVar("Kind", bound=Provenance)
 
 
 def read_manifest(folder: Folder) -> Manifest | None:
+    return read_provenance(folder, Manifest)
+
+
+def read_provenance(folder: Folder, kind: type[Kind]) -> Kind | None:
     try:
         stored = json.loads(folder.read(MANIFEST))
         if stored["format_version"] > FORMAT_VERSION:
@@ -34,7 +74,7 @@ def read_manifest(folder: Folder) -> Manifest | None:
             )
         for name in stored["settings"].keys() & {"generator", *SEATS}:
             stored["settings"][name] = redacted(stored["settings"][name])  # Format 1 hid nothing.
-        return Manifest.model_validate(stored)
+        return kind.model_validate(stored)
     except FileNotFoundError:
         return None
     except (ValueError, LookupError, TypeError, AttributeError):
@@ -47,29 +87,16 @@ def require_manifest(folder: Folder) -> Manifest:
     raise UsageError(f"{folder.url} holds no finished work of 'genpilot run'.")
 
 
-def claim(folder: Folder, manifest: Manifest) -> None:
+def claim(folder: Folder, manifest: Provenance) -> None:
     """Tie the folder to these settings, or raise `UsageError` if it is tied to others."""
     if not folder.exists(MANIFEST):
         folder.create(MANIFEST, manifest.model_dump_json(indent=2).encode())
     check(folder, manifest)
 
 
-def check(folder: Folder, manifest: Manifest) -> None:
-    """A folder never mixes two searches."""
-    if not (stored := read_manifest(folder)):
-        return
-    afresh = f"give another --output, with --from {folder.url} to keep its questions and rewrites."
-    if (stored.format_version, stored.templates) != (manifest.format_version, manifest.templates):
-        raise UsageError(
-            f"{folder.url} was begun by a release of GenPilot that searches differently. It still "
-            f"opens in every other command. To go on, {afresh}"
-        )
-    if lines := list(differences(stored.settings, manifest.settings)):
-        changes = "".join(f"\n  {line}" for line in lines)
-        raise UsageError(
-            f"{folder.url} holds work done with other settings:{changes}\n"
-            f"Use the earlier settings to go on, or {afresh}"
-        )
+def check(folder: Folder, manifest: Provenance) -> None:
+    if stored := read_provenance(folder, type(manifest)):
+        manifest.check_against(stored, folder)
 
 
 def differences(old: Any, new: Any, name: str = "") -> Iterator[str]:

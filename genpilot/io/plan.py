@@ -103,7 +103,7 @@ def _freeze(database: Database, folder: Folder, number: int, size: int) -> list[
     prefix = f"{number:04}-{secrets.token_hex(3)}"
     # By key, which is a hash: the playbook learns from early shards, and catalogs are often sorted.
     database.execute("""
-        SELECT key, prompt, row_settings FROM catalog SEMI JOIN fresh USING (row) ORDER BY key
+        SELECT key, prompt, details FROM catalog SEMI JOIN fresh USING (row) ORDER BY key
     """)
     names: list[str] = []
     with ThreadPoolExecutor(WRITERS) as pool:

@@ -15,7 +15,7 @@ from genpilot.io.tables import COMMIT, TABLES, Row, Table
 from genpilot.records import Item, Work
 
 SHARDS = "_shards"
-ITEMS = pa.schema(dict.fromkeys(("key", "prompt", "row_settings"), pa.string()))
+ITEMS = pa.schema(dict.fromkeys(Item._fields, pa.string()))
 IMAGES_PER_GROUP = 32  # Bounds the writer's memory, and keeps a column chunk far under 2 GiB.
 
 
@@ -33,7 +33,7 @@ def write_shard(folder: Folder, name: str, rows: Sequence[Sequence[str | None]])
 
 def read_shard(folder: Folder, name: str) -> Shard:
     rows = read_table(folder, SHARDS, name, ITEMS).to_pylist()
-    return Shard(name, tuple(Item.load(row["prompt"], row["row_settings"]) for row in rows))
+    return Shard(name, tuple(Item(**row) for row in rows))
 
 
 def read_table(folder: Folder, table: str, shard: str, schema: pa.Schema | None = None) -> pa.Table:
@@ -91,8 +91,8 @@ def commit(folder: Folder, shard: Shard, kind: type[Work], tables: Mapping[str, 
     all write the same.
     """
     try:
-        journals = [PromptJournal(folder, shard.name, item.key) for item in shard.items]
-        records = [(journal.finished(kind), journal) for journal in journals]
+        journals = {item.key: PromptJournal(folder, shard.name, item.key) for item in shard.items}
+        records = [(key, journal.finished(kind), journal) for key, journal in journals.items()]
         for name in sorted(tables, key=lambda name: name == COMMIT):
             folder.create(f"{name}/{shard.name}.parquet", partial(_write, tables[name], records))
     except FileNotFoundError:
@@ -108,15 +108,17 @@ def sweep(folder: Folder) -> None:
     folder.clear_staging()
 
 
-def _write(table: Table, records: Sequence[tuple[Work, PromptJournal]], file: IO[bytes]) -> None:
+def _write(
+    table: Table, records: Sequence[tuple[str, Work, PromptJournal]], file: IO[bytes]
+) -> None:
     schema = table.schema
     rows: list[Row] = []
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        for work, journal in records:
+        for key, work, journal in records:
             if table.of_failures != bool(work.failure):
                 continue
             for row in table.rows(work, journal.png):
-                rows.append(row | {"key": work.key})
+                rows.append(row | {"key": key})
                 if "image" in table.columns and len(rows) == IMAGES_PER_GROUP:
                     writer.write_table(pa.Table.from_pylist(rows, schema))
                     rows.clear()

@@ -1,10 +1,13 @@
 """`_catalog.parquet`: the latest launch's catalog, kept for the commands that come after it.
 
-The user's columns lie inside one struct, `columns`, so none can clash with `row`, `key` or
-`prompt`. An empty prompt has no key. `wanted` is false past the launch's `--limit`.
+The user's columns lie inside one struct, `columns`, so none can clash with ours. A row without an
+item has no key. `wanted` is false past the launch's `--limit`. `rewrite` is one that the catalog
+brought with it, to be evaluated.
 """
 
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,17 +15,54 @@ import pyarrow.parquet as pq
 from genpilot.io.catalog import Catalog
 from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.ports import UsageError
-from genpilot.records import key_of
+from genpilot.records import Item
 
 OURS = pa.schema(
     {
         "row": pa.int64(),
-        "key": pa.string(),
-        "prompt": pa.string(),
-        "row_settings": pa.string(),
+        **dict.fromkeys((*Item._fields, "rewrite"), pa.string()),
         "wanted": pa.bool_(),
     }
 )
+
+
+class Entry(NamedTuple):
+    key: str | None
+    prompt: str | None
+    details: str | None = None
+    rewrite: str | None = None
+
+
+class Listing(NamedTuple):
+    """What a job is launched on: batches of rows in `schema`, each with its rows' entries."""
+
+    schema: pa.Schema
+    prompt_column: str
+    batches: Iterable[tuple[pa.RecordBatch, Sequence[Entry]]]
+
+
+def listing_of(catalog: Catalog, rewrite_column: str | None = None) -> Listing:
+    def batches() -> Iterator[tuple[pa.RecordBatch, list[Entry]]]:
+        start = 0
+        for batch in catalog.batches():
+            rewrites = (
+                catalog.prompts(batch, rewrite_column) if rewrite_column else [None] * len(batch)
+            )
+            rows = zip(
+                catalog.prompts(batch), catalog.settings(batch, start), rewrites, strict=True
+            )
+            yield (
+                batch,
+                [
+                    Entry(*Item.of(text, own), rewrite if rewrite and rewrite.strip() else None)
+                    if text and text.strip()
+                    else Entry(None, text)
+                    for text, own, rewrite in rows
+                ],
+            )
+            start += len(batch)
+
+    return Listing(catalog.schema, catalog.prompt_column, batches())
 
 
 def open_snapshot(folder: Folder) -> pq.ParquetFile:
@@ -31,23 +71,19 @@ def open_snapshot(folder: Folder) -> pq.ParquetFile:
     return pq.ParquetFile(folder.path(SNAPSHOT), filesystem=folder.fs, pre_buffer=False)
 
 
-def write_snapshot(catalog: Catalog, limit: int | None, path: Path) -> None:
-    fields = [*OURS, pa.field("columns", pa.struct(catalog.schema))]
-    schema = pa.schema(fields, {"prompt_column": catalog.prompt_column})
-    start = 0
+def their_columns(folder: Folder) -> tuple[pa.Schema, str]:
+    """The user's columns, and the name of the one with the prompts."""
+    with open_snapshot(folder) as snapshot:
+        schema = snapshot.schema_arrow
+    return pa.schema(schema.field("columns").type), schema.metadata[b"prompt_column"].decode()
+
+
+def write_snapshot(listing: Listing, limit: int | None, path: Path) -> None:
+    fields = [*OURS, pa.field("columns", pa.struct(listing.schema))]
+    schema, start = pa.schema(fields, {"prompt_column": listing.prompt_column}), 0
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
-        for batch in catalog.batches():
-            prompts, settings = catalog.prompts(batch), catalog.settings(batch, start)
+        for batch, entries in (pair for pair in listing.batches if pair[1]):
             rows = range(start, start := start + len(batch))
-            values = [
-                list(rows),
-                [
-                    key_of(text, own) if text and text.strip() else None
-                    for text, own in zip(prompts, settings, strict=True)
-                ],
-                prompts,
-                [own and own.stored for own in settings],
-                [limit is None or row < limit for row in rows],
-                batch.to_struct_array(),
-            ]
+            wanted = [limit is None or row < limit for row in rows]
+            values = [rows, *zip(*entries, strict=True), wanted, batch.to_struct_array()]
             writer.write_batch(pa.record_batch(values, schema=schema))

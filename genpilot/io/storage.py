@@ -165,6 +165,8 @@ def write_file(url: str, content: Content) -> None:
     """Write a file that lies outside an output folder. A failure leaves any earlier one whole."""
     parent, _, name = url.rpartition("/")
     folder = Folder(parent or ("/" if url.startswith("/") else "."), staging="")
+    if name in (SNAPSHOT, "run.json", "_launch.json", "playbook.json") and folder.exists(SNAPSHOT):
+        raise UsageError(f"{url} is part of an output folder. Give another name.")
     try:
         folder.replace(name, content)
     except OSError as error:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from genpilot.configs.settings import GeneratorSettings
-from genpilot.models.endpoint import Endpoint, Rejected, Send, parsed
+from genpilot.models.endpoint import Endpoint, Send, parsed
 from genpilot.models.faults import Fault
 from genpilot.models.remote_images import estimated_spare_tokens
 from genpilot.models.vetting import read_picture
@@ -33,10 +33,7 @@ class Comfy:
     async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
         own = partial(self._run, self._workflow.filled(text, seed, frame))
         harmless = partial(self._run, self._workflow.filled(HARMLESS, seed))
-        try:
-            return await self._endpoint.insist(own, harmless)
-        except Rejected as refusal:
-            raise JobError(str(refusal)) from None
+        return await self._endpoint.insist(own, harmless)
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()

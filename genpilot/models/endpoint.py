@@ -37,7 +37,7 @@ class Send(Protocol):
 Attempt = Callable[[Send], Awaitable[Value]]
 
 
-class Rejected(Exception):
+class Rejected(JobError):
     """The server turns down even a harmless request. Unless the caller adapts, the job stops."""
 
     def __init__(self, message: str, words: str) -> None:

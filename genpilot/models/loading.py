@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Hashable, Mappi
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from typing import Any
 
-from genpilot.configs.settings import JUDGES, SEATS, AgentSettings, GeneratorSettings, Settings
+from genpilot.configs.settings import JUDGES, AgentSettings, GeneratorSettings, Settings
 from genpilot.models.comfy import Comfy
 from genpilot.models.memory import Berth, MemoryPlan
 from genpilot.models.own import OwnGenerator, OwnJudge
@@ -24,7 +24,7 @@ OpenModels = Callable[[Settings], AbstractAsyncContextManager[Models]]
 async def open_models(settings: Settings) -> AsyncIterator[Models]:
     async with open_named(settings, settings.models()) as opened:
         own = {seat: opened.pop(seat) for seat in JUDGES if isinstance(opened.get(seat), OwnJudge)}
-        agents = {seat: opened.get(seat, opened["agent"]) for seat in SEATS}
+        agents = {seat: opened[settings.seated(seat)] for seat in settings.seats}
         yield Models(opened["generator"], agents, own.get("judge"), own.get("auditor"))
 
 

@@ -16,7 +16,7 @@ from genpilot.models.chat_replies import read_completion
 from genpilot.models.dialect import Dialect, named_in
 from genpilot.models.endpoint import Body, Endpoint, Rejected
 from genpilot.models.vllm import VllmServer
-from genpilot.ports import ChatReply, ChatRequest, JobError, Picture, PromptError, Sample
+from genpilot.ports import ChatReply, ChatRequest, Picture, PromptError, Sample
 
 TOP_LOGPROBS = 10
 REASONING_TOKENS = 4_096  # For a model that turns out to think first.
@@ -94,7 +94,7 @@ class RemoteChat:
             )
         except Rejected as refusal:
             if not self._adapt(refusal, body, room):
-                raise JobError(str(refusal)) from None
+                raise
             return await self._send(request)
         if reasons and not room:
             self.reasoning_tokens = REASONING_TOKENS

@@ -1,7 +1,8 @@
 """The paper's own analyses (appendices D and E, and table 7), on a sample, in this process."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,16 +12,15 @@ import pyarrow as pa
 from genpilot.agents import roles
 from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
-from genpilot.analytics.aggregate import write_stats
 from genpilot.analytics.queries import open_run, records, sql
 from genpilot.analytics.speech import speech_shift
 from genpilot.configs.settings import Settings
 from genpilot.io.shards import rows_by_key
 from genpilot.io.storage import Folder
 from genpilot.io.tables import Row
-from genpilot.models.embedding import Embedder
 from genpilot.models.loading import open_named
 from genpilot.models.preflight import find_revisions
+from genpilot.pipeline.aggregate import write_stats
 from genpilot.pipeline.prepare import settings_of
 from genpilot.ports import Picture, UsageError
 from genpilot.search.context import together
@@ -45,14 +45,14 @@ def analyze(
         raise UsageError(f"{run.url} has no prompt with errors, so there is nothing to analyze.")
     texts = {side: [row[side] for row in sample] for side in ("prompt", "optimized_prompt")}
     tables = {"speech_shift": speech_shift(*texts.values())}
-    embedder = Embedder(embedding_model)
+    similarity = _similarity(embedding_model)
     references, grades = asyncio.run(_ask(settings, sample))
     counted = {"prompts": len(sample), "agent": settings.agent.model}
     tables["reference_similarity"] = pa.Table.from_pylist(
         [
             {
                 "text": side,
-                "mean_similarity": fmean(embedder.similarities(own, references)),
+                "mean_similarity": similarity(own, references),
                 **counted,
             }
             for side, own in texts.items()
@@ -67,6 +67,19 @@ def analyze(
     for name, table in tables.items():
         write_stats(run, name, table)
     return tables
+
+
+def _similarity(model: str) -> Callable[[list[str], list[str]], float]:
+    """The mean cosine of each text with the other in the same place."""
+    try:
+        from sentence_transformers import SentenceTransformer
+
+        encode = partial(SentenceTransformer(model).encode, normalize_embeddings=True)
+    except ImportError:
+        raise UsageError("'genpilot analyze' needs genpilot[analysis].") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"The embedding model {model} cannot be loaded: {error}") from None
+    return lambda texts, others: float((encode(texts) * encode(others)).sum(1).mean())
 
 
 async def _ask(settings: Settings, sample: list[Row]) -> tuple[list[str], dict[str, list[int]]]:

@@ -1,14 +1,16 @@
-"""Open the models in this process and check them, as a job's worker would."""
+"""Open the models and check them."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from genpilot.configs.settings import Settings
 from genpilot.models.loading import open_models
 from genpilot.models.memory import MemoryPlan
 from genpilot.models.preflight import check_hardware, find_revisions
+from genpilot.ports import Models
 from genpilot.search.check import Health, check_models
 from genpilot.search.parts import check_search
 
@@ -21,6 +23,14 @@ def preflight(settings: Settings) -> MemoryPlan:
     plan = check_hardware(settings.models())
     find_revisions(settings.models())
     return plan
+
+
+@asynccontextmanager
+async def open_checked(settings: Settings) -> AsyncIterator[Models]:
+    """How every job opens its models."""
+    async with open_models(settings) as models:
+        await check_models(models, settings)
+        yield models
 
 
 def check(settings: Settings) -> dict[str, Health]:

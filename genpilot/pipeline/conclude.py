@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from genpilot.analytics.aggregate import aggregate
 from genpilot.analytics.summary import Summary
 from genpilot.configs.load import load_settings
 from genpilot.configs.playbook import Playbook
@@ -10,6 +9,7 @@ from genpilot.io.launches import stored_settings
 from genpilot.io.manifest import Manifest, require_manifest
 from genpilot.io.playbooks import PLAYBOOK, FolderShelf
 from genpilot.io.storage import Folder
+from genpilot.pipeline.aggregate import aggregate
 from genpilot.search.playbook.fit import fit
 from genpilot.search.playbook.learner import WINDOW, latest
 from genpilot.search.playbook.start import starting_playbook
@@ -39,4 +39,4 @@ def same_models(old: Folder, new: Manifest) -> bool:
         earlier.settings.get(name) == new.settings.get(name)
         and earlier.revisions.get(name) == new.revisions.get(name)
         for name in TAUGHT_BY
-    )
+    ) and not new.changed_weights(earlier)

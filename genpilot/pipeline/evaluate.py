@@ -1,33 +1,106 @@
-"""Evaluate a run, on the same graph, journal and models."""
+"""Launch an evaluation, of a run or of a bare catalog."""
 
-import json
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from genpilot.analytics.aggregate import aggregate
-from genpilot.analytics.evaluation.figures import Evaluation, read_evaluation
-from genpilot.analytics.evaluation.items import benchmark_of, items
-from genpilot.analytics.evaluation.questions import read_question_file
-from genpilot.configs.load import load_settings
-from genpilot.configs.settings import EVALUATION_SEEDS, Settings
-from genpilot.io.evaluations import EVALUATIONS
-from genpilot.io.launches import stored_settings
-from genpilot.io.manifest import claim, read_manifest, require_manifest
-from genpilot.io.storage import Folder
-from genpilot.models.keys import key_variable
+from genpilot.agents.rendering import check_templates, fingerprint
+from genpilot.configs.load import load_settings, suggest
+from genpilot.configs.settings import Settings
+from genpilot.evaluation.figures import Evaluation, read_evaluation, write_hard_prompts
+from genpilot.evaluation.items import Examiner, Source, benchmark_of, sources
+from genpilot.evaluation.job import EvaluationJob
+from genpilot.evaluation.questions import QuestionSet, read_question_file
+from genpilot.evaluation.records import Benchmark, EvaluationManifest, Setup
+from genpilot.evaluation.tables import CHOICES, EVALUATIONS
+from genpilot.io import manifest
+from genpilot.io.catalog import open_catalog
+from genpilot.io.launches import LAUNCH, remember_launch, stored_settings
+from genpilot.io.plan import PLANS
+from genpilot.io.snapshot import Listing, listing_of, their_columns, write_snapshot
+from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.models.loading import OpenModels
-from genpilot.models.loading import open_models as real_models
-from genpilot.models.preflight import check_endpoints, check_hardware
+from genpilot.pipeline.aggregate import aggregate
+from genpilot.pipeline.check import open_checked
 from genpilot.pipeline.launch import OnProgress, execute
-from genpilot.pipeline.options import beam_options, fleet_of, on_dataflow
-from genpilot.pipeline.planning import planned
-from genpilot.pipeline.prepare import describe, settings_of
+from genpilot.pipeline.options import beam_options, fleet_of
+from genpilot.pipeline.planning import planned, upload
+from genpilot.pipeline.prepare import check_folder, describe, inspect, package_versions, settings_of
 from genpilot.ports import UsageError
 from genpilot.records import key_of
-from genpilot.transforms.job import EvaluationJob
-from genpilot.transforms.runtime import storage_faults
+from genpilot.transforms.faults import storage_faults
+
+READING = ("decompose", "question")  # The roles that write a checklist.
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Scores rows into a run's folder. `searched` has the settings of its search, if it had one.
+
+    `revisions` are the commits to use, by the model's name and the revision that it was asked at.
+    """
+
+    run: Folder
+    settings: Settings
+    benchmark: Benchmark
+    question_sets: Sequence[QuestionSet] | None = None
+    searched: Settings | None = None
+    revisions: Mapping[tuple[str, str | None], str] = field(default_factory=dict)
+    beam_args: Sequence[str] = ()
+    on_progress: OnProgress | None = None
+    open_models: OpenModels = open_checked
+
+    @property
+    def asks(self) -> bool:
+        """Whether the agent writes the questions that no search and no benchmark has given."""
+        return self.benchmark == "own" and not self.searched
+
+    def setup(self, choosing: bool = False) -> Setup:
+        settings, searched = self.settings, self.searched
+        judge, used = settings.judge or settings.agent, ("answer", *READING * self.asks)
+        roles = {name: role for name, role in settings.identity()["roles"].items() if name in used}
+        return Setup(
+            benchmark=self.benchmark,
+            questions=key_of(repr(self.question_sets)) if self.question_sets else None,
+            generator=settings.generator.identity(),
+            judge=judge.identity(),
+            own_judge=bool(searched and judge.model == (searched.judge or searched.agent).model),
+            seed=settings.seed,
+            agent=settings.agent.identity() if judge.factory or self.asks else None,
+            roles=roles or None,
+            choosing=choosing or None,
+        )
+
+    def score(self, rows: Iterable[Source], choosing: bool = False) -> Folder:
+        """Run the job, or what is left of it, and return its folder."""
+        setup = self.setup(choosing)
+        folder = self.run / f"{CHOICES if choosing else EVALUATIONS}/{setup.name}"
+        settings = self.settings.only("generator", "judge", *["agent"] * self.asks)
+        options = beam_options(self.beam_args, folder.url, settings)
+        asked = {name: (model.model, model.revision) for name, model in settings.models().items()}
+        revisions = {
+            name: self.revisions[own] for name, own in asked.items() if own in self.revisions
+        }
+        if stored := manifest.read_provenance(folder, EvaluationManifest):
+            revisions |= _by_section(stored, settings)
+        found = EvaluationManifest(
+            settings=setup,
+            templates=fingerprint("answer", *READING * self.asks),
+            packages=package_versions(),
+            **inspect(settings, revisions, fleet_of(options)),
+        )
+        manifest.check(folder, found)
+        job = EvaluationJob(folder.absolute, settings, found, self.open_models)
+        listing = Examiner(self.benchmark, self.question_sets, self.asks).listing(rows)
+        with planned(job, listing, None, fleet_of(options)) as prepared:
+            execute(prepared, options, self.on_progress)
+        with storage_faults(job):
+            manifest.claim(folder, found)
+        return folder
 
 
 def evaluate(
@@ -36,70 +109,95 @@ def evaluate(
     values: Mapping[str, Any] | None = None,
     *,
     questions: str | Path | None = None,
+    catalog: str | Path | None = None,
+    prompt_column: str | None = None,
+    rewrite_column: str | None = None,
+    encoding: str | None = None,
+    hard_to: str | Path | None = None,
+    hard_under: float = 0.81,
     beam_args: Sequence[str] = (),
     on_progress: OnProgress | None = None,
-    open_models: OpenModels = real_models,
+    open_models: OpenModels = open_checked,
 ) -> Evaluation:
     """Score each prompt and its rewrite on unseen seeds. `configs` and `values` change the run's.
 
-    `questions` is a file in DPG-Bench's columns. Without one, a GenEval catalog is checked against
-    its metadata, and any other against the search's own questions.
+    With a `catalog`, `output` needs no search: its rows are scored as they are, with the rewrites
+    in `rewrite_column`. `questions` is a file in DPG-Bench's columns. Without one, a GenEval catalog
+    is checked against its metadata, and any other against the agent's questions. `hard_to` gets the
+    prompts whose originals score under `hard_under` on four more seeds.
     """
-    run = Folder(output)
-    searched, given = settings_of(run), settings_of(run, configs, values)
-    _check_code(run, given, configs, values)
-    settings = Settings(
-        generator=given.generator,
-        agent=given.seat("judge"),
-        judge=given.judge if given.judge and given.judge.factory else None,
-        roles={name: role for name, role in given.roles.items() if name == "answer"},
-        seed=given.seed,
-        concurrency=given.concurrency,
-        shard_size=given.shard_size,
-    )
-    question_sets = read_question_file(str(questions)) if questions else None
-    judge = settings.judge or settings.agent
-    identity = {
-        "benchmark": benchmark_of(run, question_sets),
-        "questions": key_of(repr(question_sets)) if question_sets else None,
-        "generator": settings.generator.identity(),
-        "judge": judge.identity(),
-        "own_judge": judge.model == (searched.judge or searched.agent).model,
-        "seed": settings.seed,
-        "seeds": EVALUATION_SEEDS,
-    }
-    if settings.judge:
-        identity["agent"] = settings.agent.identity()
-    if settings.roles:
-        identity["roles"] = settings.identity()["roles"]
-    name = f"{identity['benchmark']}-{key_of(json.dumps(identity, sort_keys=True))[:8]}"
-    folder = run / f"{EVALUATIONS}/{name}"
-    catalog = items(run, question_sets)
-    if next(catalog.batches(), None) is None:
-        which = f" that has questions in {questions}" if questions else ""
-        raise UsageError(f"{run.url} has no prompt to evaluate{which}.")
+    run, question_sets = Folder(output), read_question_file(str(questions)) if questions else None
+    ports: dict[str, Any] = {"beam_args": beam_args, "on_progress": on_progress}
+    ports |= {"open_models": open_models, "question_sets": question_sets}
 
-    options = beam_options(beam_args, folder.url, settings)
-    check_endpoints(settings.models())
-    if (real := open_models is real_models) and not on_dataflow(options):
-        check_hardware(settings.models())
-    if settings.agent.base_url != given.agent.base_url and not on_dataflow(options):
-        # The judge sits in the agent's seat here, but the agent's key is for another host.
-        seated = settings.agent.model_copy(
-            update={"api_key_env": key_variable("judge", settings.agent)}
+    def score(evaluator: Evaluator, rows: Callable[[], Iterable[Source]]) -> Folder:
+        folder = evaluator.score(rows())
+        if hard_to:
+            originals = (replace(row, optimized_prompt=row.prompt) for row in rows())
+            write_hard_prompts(evaluator.score(originals, choosing=True), hard_under, str(hard_to))
+        return folder
+
+    if catalog:
+        settings = load_settings(configs, values)
+        source = open_catalog(str(catalog), prompt_column, encoding, settings.columns)
+        if rewrite_column and rewrite_column not in (names := source.schema.names):
+            raise UsageError(
+                f"{catalog} has no column {rewrite_column}.{suggest(rewrite_column, names)}"
+            )
+        with enrolled(run, listing_of(source, rewrite_column), settings) as staged:
+            evaluator = Evaluator(
+                run, settings, benchmark_of(source.schema, question_sets), **ports
+            )
+            folder = score(evaluator, lambda: given_rows(staged))
+    else:
+        if not run.exists(SNAPSHOT):
+            raise UsageError(f"{run.url} is no run's folder. To score a catalog, add --output DIR.")
+        earlier, settings = settings_of(run), settings_of(run, configs, values)
+        _check_code(run, settings, configs, values)
+        searched = earlier if run.names(PLANS) else None
+        commits = commits_of(manifest.require_manifest(run), earlier)
+        benchmark = benchmark_of(their_columns(run)[0], question_sets)
+        evaluator = Evaluator(
+            run, settings, benchmark, searched=searched, revisions=commits, **ports
         )
-        settings = settings.model_copy(update={"agent": seated})
-    revisions = _same_revisions(run, searched, settings)
-    manifest = describe(folder, settings.pinned(revisions), find=real)
-    # All that shapes an evaluation is in its name, so one that an earlier release began goes on.
-    manifest = read_manifest(folder) or manifest.model_copy(update={"settings": identity})
-    job = EvaluationJob(folder.absolute, settings, manifest, open_models)
-    with planned(job, catalog, None, fleet_of(options)) as prepared:
-        execute(prepared, options, on_progress)
-    with storage_faults(job):
-        claim(folder, manifest)
-        aggregate(run)
-        return read_evaluation(folder)
+        folder = score(evaluator, lambda: (sources if searched else given_rows)(run))
+    aggregate(run)
+    return read_evaluation(folder)
+
+
+@contextmanager
+def enrolled(run: Folder, listing: Listing, settings: Settings) -> Iterator[Folder]:
+    """A stand-in for the folder of a catalog that is not searched. It is copied there on success."""
+    check_templates(settings)
+    check_folder(run)
+    if run.names(PLANS):
+        raise UsageError(f"{run.url} holds a search. Evaluate it alone, or give another --output.")
+    with tempfile.TemporaryDirectory() as scratch:
+        write_snapshot(listing, None, Path(scratch, SNAPSHOT))
+        manifest.claim(staged := Folder(scratch), describe(staged, settings))
+        remember_launch(staged, settings, None)
+        yield staged
+        for name in (SNAPSHOT, LAUNCH, manifest.MANIFEST):
+            upload(run, name, Path(scratch, name))
+
+
+def given_rows(run: Folder) -> Iterator[Source]:
+    """Of a folder without a search, in which no row is waiting for one."""
+    return (
+        replace(row, status="given") if row.status == "pending" else row for row in sources(run)
+    )
+
+
+def commits_of(made: manifest.Provenance, settings: Settings) -> dict[tuple[str, str | None], str]:
+    models = {name: model for name, model in settings.models().items() if name in made.revisions}
+    return {(model.model, model.revision): made.revisions[name] for name, model in models.items()}
+
+
+def _by_section(stored: EvaluationManifest, settings: Settings) -> dict[str, str]:
+    """Format 1 filed the judge's commit under "agent"."""
+    if stored.format_version > 1 or "agent" not in stored.revisions:
+        return stored.revisions
+    return stored.revisions | {settings.seated("judge"): stored.revisions["agent"]}
 
 
 def _check_code(
@@ -117,14 +215,3 @@ def _check_code(
                     f"{run.url} was made with a {name}.{key}, and a folder never chooses code to "
                     f"run. If you trust it, add --set {name}.{key}={value}."
                 )
-
-
-def _same_revisions(run: Folder, searched: Settings, settings: Settings) -> dict[str, str]:
-    """A model that the search used is evaluated at the commit that the search used."""
-    commits, used = require_manifest(run).revisions, searched.models()
-    by_model = {(used[name].model, used[name].revision): commit for name, commit in commits.items()}
-    return {
-        name: by_model[model.model, model.revision]
-        for name, model in settings.models().items()
-        if (model.model, model.revision) in by_model
-    }

@@ -21,15 +21,15 @@ from genpilot.io.progress import Watcher, in_journal
 from genpilot.io.shards import committed
 from genpilot.io.storage import Folder
 from genpilot.models.loading import OpenModels
-from genpilot.models.loading import open_models as real_models
+from genpilot.pipeline.check import open_checked
 from genpilot.pipeline.conclude import conclude
 from genpilot.pipeline.options import beam_options, fitted, fleet_of, on_dataflow
 from genpilot.pipeline.planning import Prepared
 from genpilot.pipeline.prepare import launching, prepare
-from genpilot.ports import JobError, UsageError
+from genpilot.ports import JobError
 from genpilot.transforms import OptimizePrompts, ReadShards, WriteResults
+from genpilot.transforms.faults import storage_faults, take_fault
 from genpilot.transforms.job import Job
-from genpilot.transforms.runtime import storage_faults
 
 OnProgress = Callable[[LiveProgress, int], None]
 
@@ -60,7 +60,7 @@ def run(
     beam_args: Sequence[str] = (),
     detach: bool = False,
     on_progress: OnProgress | None = None,
-    open_models: OpenModels = real_models,
+    open_models: OpenModels = open_checked,
 ) -> Summary:
     """Optimize the catalog's prompts that have no result in `output` yet.
 
@@ -145,7 +145,7 @@ def execute(
     job = prepared.job
     if on_dataflow(options):
         options, job = fitted(options, job, prepared.plan.prompts)
-    with _reporting(prepared, on_progress), _own_errors():
+    with _reporting(prepared, on_progress), _own_errors(job):
         result = _build(beam.Pipeline(options=options), job, prepared.plan.shards).run()
         if on_dataflow(options):
             log.warning("Dataflow job %s has started. It runs on without us.", result.job_id())
@@ -161,16 +161,12 @@ def _build(pipeline: beam.Pipeline, job: Job, shards: Sequence[str]) -> beam.Pip
 
 
 @contextmanager
-def _own_errors() -> Iterator[None]:
-    """Beam adds its step's name to an error, or passes it on as the text of a traceback."""
+def _own_errors(job: Job) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        text = f"{type(error).__module__}.{type(error).__name__}: {error}"
-        _, ours, last = text.rpartition(f"{JobError.__module__}.")
-        if ours:
-            kind, _, message = last.partition(" [while running")[0].partition(": ")
-            raise (UsageError if kind == UsageError.__name__ else JobError)(message) from None
+        if fault := take_fault(job):
+            raise fault from None
         if "Dataflow" in type(error).__name__:
             raise JobError(f"The Dataflow job failed: {error}") from None
         raise

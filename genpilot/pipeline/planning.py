@@ -11,17 +11,16 @@ from typing import NamedTuple
 
 from genpilot.agents import roles
 from genpilot.configs.settings import Settings
-from genpilot.io.catalog import Catalog
 from genpilot.io.earlier import EARLIER
 from genpilot.io.launches import LAUNCH, Tariff, Terms, remember_launch
 from genpilot.io.plan import PLANS, Plan, plan, withdraw
 from genpilot.io.presence import SHIFTS, occupied
 from genpilot.io.shards import SHARDS, sweep
-from genpilot.io.snapshot import write_snapshot
+from genpilot.io.snapshot import Listing, write_snapshot
 from genpilot.io.storage import SNAPSHOT, STAGING, Folder
 from genpilot.ports import GenPilotError
+from genpilot.transforms.faults import storage_faults
 from genpilot.transforms.job import Job
-from genpilot.transforms.runtime import storage_faults
 
 
 class Fleet(NamedTuple):
@@ -44,7 +43,7 @@ class Prepared:
 
 @contextmanager
 def planned(
-    job: Job, catalog: Catalog, limit: int | None, fleet: Fleet, dry_run: bool = False
+    job: Job, listing: Listing, limit: int | None, fleet: Fleet, dry_run: bool = False
 ) -> Iterator[Prepared]:
     """The folder is this launch's alone while the context lasts. A dry run writes nothing."""
     folder, settings = job.folder, job.settings
@@ -56,11 +55,11 @@ def planned(
     )
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         with storage_faults(job):
-            write_snapshot(catalog, limit, snapshot := Path(scratch, "new"))
+            write_snapshot(listing, limit, snapshot := Path(scratch, "new"))
             if not dry_run:
                 stack.enter_context(_without_trace(folder))
                 stack.enter_context(_revocable(job, Path(scratch)))
-                _upload(folder, SNAPSHOT, snapshot)
+                upload(folder, SNAPSHOT, snapshot)
                 remember_launch(folder, settings, terms)
                 sweep(folder)
             at_once = fleet.workers * fleet.threads
@@ -84,7 +83,7 @@ def _revocable(job: Job, scratch: Path) -> Iterator[None]:
             for name in {PLANS, SHARDS, EARLIER} - names:
                 folder.remove(name)
             for name in kept:
-                _upload(folder, name, scratch / name)
+                upload(folder, name, scratch / name)
             for name in sorted({LAUNCH, SNAPSHOT}.difference(kept), reverse=True):
                 folder.delete(name)
 
@@ -100,7 +99,8 @@ def _revocable(job: Job, scratch: Path) -> Iterator[None]:
 @contextmanager
 def _without_trace(folder: Folder) -> Iterator[None]:
     """Remove the directories that were made for a launch which leaves no file."""
-    made = [Path(folder.path(p)) for p in (STAGING, "") if folder.local and not folder.exists(p)]
+    staging = Path(folder.path(STAGING))
+    made = [path for path in (staging, *staging.parents) if folder.local and not path.exists()]
     try:
         yield
     finally:
@@ -109,7 +109,7 @@ def _without_trace(folder: Folder) -> Iterator[None]:
                 directory.rmdir()
 
 
-def _upload(folder: Folder, name: str, path: Path) -> None:
+def upload(folder: Folder, name: str, path: Path) -> None:
     with path.open("rb") as file:
         folder.replace(name, partial(shutil.copyfileobj, file))
 

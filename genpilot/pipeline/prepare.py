@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from genpilot.agents.rendering import check_templates, fingerprint
-from genpilot.analytics.report import REPORT
 from genpilot.analytics.rewritten import CATALOG
 from genpilot.configs.load import load_settings
 from genpilot.configs.settings import Settings
@@ -18,18 +17,21 @@ from genpilot.io.decisions import DECISIONS
 from genpilot.io.earlier import check_origin, copy_earlier
 from genpilot.io.launches import stored_settings
 from genpilot.io.playbooks import PLAYBOOK
+from genpilot.io.snapshot import listing_of
 from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.io.tables import TABLES
+from genpilot.models.fingerprint import fingerprints
 from genpilot.models.loading import OpenModels
-from genpilot.models.loading import open_models as real_models
 from genpilot.models.preflight import check_endpoints, check_hardware, find_revisions
+from genpilot.pipeline.check import open_checked
 from genpilot.pipeline.conclude import same_models, taught
 from genpilot.pipeline.planning import ONE_WORKER, Fleet, Prepared, planned
 from genpilot.ports import UsageError
+from genpilot.report.page import REPORT
 from genpilot.search.parts import check_search
 from genpilot.search.playbook.start import carried
-from genpilot.transforms.job import Job
-from genpilot.transforms.runtime import storage_faults
+from genpilot.transforms.faults import storage_faults
+from genpilot.transforms.searching import SearchJob
 
 PACKAGES = ("genpilot", "apache-beam", "diffusers", "transformers", "torch", "scikit-learn")
 # Names that a run writes to, and that a folder of the user's own might hold already.
@@ -59,7 +61,7 @@ def launching(
     start_from: str | Path | None = None,
     fleet: Fleet = ONE_WORKER,
     dry_run: bool = False,
-    open_models: OpenModels = real_models,
+    open_models: OpenModels = open_checked,
 ) -> Iterator[Prepared]:
     """Plan what is left of the catalog. Bad input raises `UsageError` before anything is written.
 
@@ -70,14 +72,16 @@ def launching(
     check_endpoints(settings.models())
     source = open_catalog(str(catalog), prompt_column, encoding, settings.columns)
     folder = Folder(output)
-    _check_folder(folder)
-    manifest.check(folder, describe(folder, settings, find=False))
+    check_folder(folder)
+    stored = describe(folder, settings)
+    manifest.check(folder, stored)
     old = Folder(start_from) if start_from and check_origin(folder, Folder(start_from)) else None
-    real = open_models is real_models and not dry_run
-    if real and fleet.here:
-        check_hardware(settings.models())
-    job = Job(folder.absolute, settings, describe(folder, settings, find=real), open_models)
-    with planned(job, source, limit, fleet, dry_run) as prepared:
+    found = (
+        stored if dry_run else stored.model_copy(update=inspect(settings, stored.revisions, fleet))
+    )
+    manifest.check(folder, found)
+    job = SearchJob(folder.absolute, settings, found, open_models)
+    with planned(job, listing_of(source), limit, fleet, dry_run) as prepared:
         log.info("%s", source.usage)
         if "negative_prompt" in source.setting_columns and settings.generator.guidance == 0:
             log.warning("A negative prompt has no effect at this generator's guidance of 0.")
@@ -97,19 +101,29 @@ def settings_of(
     return settings
 
 
-def describe(folder: Folder, settings: Settings, find: bool) -> manifest.Manifest:
+def describe(folder: Folder, settings: Settings) -> manifest.Manifest:
     """The manifest for a launch. A folder keeps to the model revisions that it began with."""
     stored = manifest.read_manifest(folder)
-    revisions = stored.revisions if stored else {}
     return manifest.Manifest(
         settings=settings.identity(),
         templates=fingerprint(),
-        revisions=find_revisions(settings.pinned(revisions).models()) if find else revisions,
-        packages={name: version(name) for name in PACKAGES},
+        revisions=stored.revisions if stored else {},
+        packages=package_versions(),
     )
 
 
-def _check_folder(folder: Folder) -> None:
+def package_versions() -> dict[str, str]:
+    return {name: version(name) for name in PACKAGES}
+
+
+def inspect(settings: Settings, revisions: Mapping[str, str], fleet: Fleet) -> dict[str, Any]:
+    """Find the models without loading them. Returns a manifest's `revisions` and `weights`."""
+    models = settings.pinned(revisions).models()
+    check_hardware(models) if fleet.here else check_endpoints(models)
+    return {"revisions": find_revisions(models), "weights": fingerprints(models)}
+
+
+def check_folder(folder: Folder) -> None:
     try:
         is_file, names = folder.fs.isfile(folder.root), set(folder.names(""))
     except Exception as error:

@@ -7,13 +7,10 @@ from PIL import Image
 
 from genpilot.configs.settings import Settings
 from genpilot.models.loading import OpenModels
-from genpilot.models.loading import open_models as real_models
-from genpilot.pipeline.check import preflight, run_apart
+from genpilot.pipeline.check import open_checked, preflight, run_apart
 from genpilot.ports import Picture, UsageError
 from genpilot.records import Result, SearchState, Work
-from genpilot.search.check import check_models
 from genpilot.search.optimize import optimize
-from genpilot.search.parts import check_search
 
 OnStep = Callable[[SearchState], None]
 
@@ -49,21 +46,16 @@ def try_prompt(
     settings: Settings,
     *,
     on_step: OnStep | None = None,
-    open_models: OpenModels = real_models,
+    open_models: OpenModels = open_checked,
 ) -> Trial:
     """`on_step` sees the state after the diagnosis, after each round, and at the end."""
     if not prompt.strip():
         raise UsageError("The prompt is empty.")
-    if real := open_models is real_models:
-        preflight(settings)
-    else:
-        check_search(settings)
+    preflight(settings)
     state, journal = SearchState(prompt=prompt), MemoryJournal(on_step)
 
     async def search() -> None:
         async with open_models(settings) as models:
-            if real:
-                await check_models(models, settings)
             await optimize(state, settings, models, journal)
 
     run_apart(search())

@@ -11,18 +11,18 @@ from urllib.parse import urlencode
 
 from flask import Flask, Response, abort, request, send_file
 from pydantic import BaseModel, ValidationError
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import BadRequest, HTTPException
 
-from genpilot.analytics.exports.catalog import export_catalog
-from genpilot.analytics.report.cards import Card
-from genpilot.analytics.report.gallery import SIDES
-from genpilot.analytics.report.rendering import environment, script
 from genpilot.analytics.reviewed import WORDS
 from genpilot.configs.settings import MAX_PROMPT_LENGTH
+from genpilot.export.catalog import export_catalog
 from genpilot.io.decisions import Decision
 from genpilot.io.shards import rows_by_key
 from genpilot.io.tables import Row
 from genpilot.ports import GenPilotError
+from genpilot.report.cards import Card
+from genpilot.report.gallery import SIDES
+from genpilot.report.rendering import environment, script
 from genpilot.review.desk import Desk
 from genpilot.review.index import Query
 
@@ -92,6 +92,9 @@ def create_app(desk: Desk) -> Flask:
     @app.errorhandler(GenPilotError)
     @app.errorhandler(OSError)
     def explain(error: Exception) -> Response:
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            error = BadRequest(f"Bad {'.'.join(map(str, first['loc']))}: {first['msg']}.")
         if isinstance(error, HTTPException):
             return Response(error.description, error.code, mimetype="text/plain")
         return Response(
@@ -142,7 +145,15 @@ def _decision(action: Action, card: Card) -> Decision:
     if action.action == "clear":
         return Decision(key=action.key)
     drawn = {row["candidate"]: row for row in card.tables["candidates"] if row["score"] is not None}
-    texts = {"accept": card.rewrite, "original": card.prompt, "edit": action.text.strip()}
+    if action.action == "accept" and not card.result:
+        abort(409, "This prompt has not been searched, so there is nothing to accept.")
+    # A text area changes line ends, and an edit that changes no word is none.
+    same = (own for own in (card.prompt, card.rewrite) if own.split() == action.text.split())
+    texts = {
+        "accept": card.rewrite,
+        "original": card.prompt,
+        "edit": next(same, action.text.strip()),
+    }
     if action.action == "runner_up":
         text = (drawn.get(action.candidate) or abort(404, "No such runner-up was drawn."))["text"]
     else:
@@ -150,4 +161,4 @@ def _decision(action: Action, card: Card) -> Decision:
     if action.action == "edit" and not 0 < len(text) <= MAX_PROMPT_LENGTH:
         abort(400, f"A prompt has from 1 to {MAX_PROMPT_LENGTH:,} characters.")
     score = next((row["score"] for row in drawn.values() if row["text"] == text), None)
-    return Decision.of(action.key, text, card.prompt, card.rewrite, score)
+    return Decision.of(action.key, text, card.prompt, card.rewrite if card.result else None, score)

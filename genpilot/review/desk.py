@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from genpilot.analytics.report.cards import PARTS, Card, Method, read_tables
 from genpilot.analytics.reviewed import Reviewed, reviewed
 from genpilot.analytics.rewritten import write_catalog
 from genpilot.io.decisions import Decision, DecisionLog
 from genpilot.io.storage import Folder
 from genpilot.io.tables import Row
 from genpilot.ports import GenPilotError
+from genpilot.report.cards import PARTS, Card, Method, read_tables
 from genpilot.review.index import Index, version_of
 
 LOOK_SECONDS = 5  # How often the folder is looked at for the work of others.

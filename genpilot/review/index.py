@@ -2,27 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from genpilot.analytics.exports.catalog import as_json
 from genpilot.analytics.queries import open_run, records, set_decisions
 from genpilot.io.catalog import batch_rows
+from genpilot.io.catalog.values import as_json
 from genpilot.io.database import Database, fill
 from genpilot.io.shards import committed
-from genpilot.io.snapshot import open_snapshot
+from genpilot.io.snapshot import open_snapshot, their_columns
 from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.io.tables import INT, TEXT, Row
+from genpilot.review import sql
 
 PAGE = 20
 CELL = 2_000  # So many characters of the user's own cells are shown and searched.
 MEMORY = "4GB"  # What is spilled to disk is too slow to search.
-BUILD, ROWS = (
-    (Path(__file__).parent / f"sql/{n}.sql").read_text("utf-8") for n in ("rows", "shown")
-)
 
 
 class Query(BaseModel, frozen=True):
@@ -61,18 +58,16 @@ class Index:
         database = self._database = self._stack.enter_context(
             open_run(folder, "errors", memory=MEMORY)
         )
+        theirs, prompt = their_columns(folder)
+        self.columns = [f.name for f in theirs if f.name != prompt and not _has_bytes(f.type)]
         with open_snapshot(folder) as snapshot:
-            fields = snapshot.schema_arrow.field("columns").type
-            prompt = snapshot.schema_arrow.metadata[b"prompt_column"].decode()
-            shown = [f for f in fields if f.name != prompt and "binary" not in str(f.type)]
-            self.columns = [field.name for field in shown]
             batches = snapshot.iter_batches(batch_rows(snapshot), columns=["row", "columns"])
             schema = pa.schema({"row": INT, "cells": pa.list_(TEXT)})
             fill(database, "theirs", schema, map(self._cells, batches))
         self.patterns = [
             p for (p,) in _all(database, "SELECT DISTINCT pattern FROM errors ORDER BY 1")
         ]
-        database.execute(BUILD)
+        database.execute(sql("rows"))
         self.statuses = dict(
             _all(database, "SELECT status, count(*) FROM rows GROUP BY status ORDER BY min(doubt)")
         )
@@ -114,7 +109,7 @@ class Index:
 
     def rows(self, numbers: list[int]) -> list[Row]:
         with self.cursor() as database:
-            found = records(database, ROWS, rows=[number - 1 for number in numbers])
+            found = records(database, sql("shown"), rows=[number - 1 for number in numbers])
         for row in found:
             row["cells"] = dict(zip(self.columns, row["cells"], strict=True))
         return sorted(found, key=lambda row: numbers.index(row["number"]))
@@ -156,6 +151,11 @@ class Index:
 
 def _all(database: Database, query: str, *values: object) -> list[Any]:
     return database.execute(query, values).fetchall()
+
+
+def _has_bytes(kind: pa.DataType) -> bool:
+    inner = (kind.field(n).type for n in range(kind.num_fields))
+    return kind in (pa.binary(), pa.large_binary()) or any(map(_has_bytes, inner))
 
 
 def _text(value: object) -> str:

@@ -3,6 +3,7 @@ const cards = [...document.querySelectorAll("article")];
 const [filters, zoom, trouble] = ["#filters", "#zoom", "#trouble"].map((id) => one(id));
 let current;
 let queue = Promise.resolve();
+let typed = null; // What was typed after "e", while the editor was still waiting to open.
 
 // Keys can come faster than replies. Each waits its turn, and so meets the card that it was meant for.
 function inTurn(step) {
@@ -33,6 +34,16 @@ function move(step) {
   const card = cards[cards.indexOf(current) + step];
   const page = one(step > 0 ? "[rel=next]" : "[rel=prev]");
   return card ? select(card) : page && leave(step > 0 ? page.href : `${page.href}#last`);
+}
+
+// A key is for the card that can be seen, however the page has been scrolled.
+function follow() {
+  const seen = (card) => {
+    const { top, bottom } = card.getBoundingClientRect();
+    return bottom > innerHeight / 4 && top < (innerHeight * 3) / 4;
+  };
+  const first = cards.find(seen);
+  if (first && !zoom.open && !seen(current) && !document.activeElement.matches("textarea")) select(first, false);
 }
 
 function enlarge() {
@@ -68,7 +79,7 @@ async function press(card, button) {
   if (button.matches(".edit, .cancel")) {
     zoom.close();
     editor.hidden = button.matches(".cancel");
-    if (editor.hidden) field.value = field.defaultValue;
+    field.value = editor.hidden ? field.defaultValue : field.value + (typed ?? "");
     field.setSelectionRange(field.value.length, field.value.length);
     return (editor.hidden ? card : field).focus();
   }
@@ -108,20 +119,34 @@ document.addEventListener("keydown", (event) => {
     if (button && !event.isComposing) inTurn(() => button.isConnected && press(card, button));
     return;
   }
-  if (target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (target.matches("input, select")) return key === "Escape" && current?.focus({ preventScroll: true });
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (typed !== null) {
+    event.preventDefault();
+    typed = key === "Backspace" ? typed.slice(0, -1) : typed + (key.length === 1 ? key : "");
+    return;
+  }
   if (key === "Enter" && target === current) return one(".row", current).click();
   const name = key.toLowerCase();
   if (!(name in commands || /^[aoex1-3]$/.test(name))) return;
   event.preventDefault();
   if (event.repeat && !"jk".includes(name)) return;
+  if (name === "e") typed = "";
   inTurn(() => {
     if (name in commands) return commands[name]();
-    // Where there is no rewrite, to accept the search's verdict is to keep the original.
-    const button = one(`button[data-key="${name}"]`, current) ?? (name === "a" && one("[data-key=o]", current));
-    return button && press(current, button);
+    const button = one(`button[data-key="${name}"], button[data-also="${name}"]`, current);
+    const editing = one(".editor:not([hidden])", current) && name !== "e";
+    const done = editing ? one("textarea", current).focus() : button && press(current, button);
+    if (name === "e") typed = null;
+    return done;
   });
 });
 
+addEventListener("scroll", follow, { passive: true });
+addEventListener("beforeunload", (event) => {
+  const drafts = [...document.querySelectorAll("textarea")].filter((field) => field.value !== field.defaultValue);
+  if (drafts.some((field) => field.checkVisibility())) event.preventDefault();
+});
 filters?.addEventListener("change", ({ target }) => target.matches("select") && filters.submit());
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 

@@ -2,19 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
-from genpilot.analytics.exports.catalog import FORMULA
 from genpilot.analytics.queries import open_run, set_decisions
 from genpilot.analytics.rewritten import added_name, write_catalog
 from genpilot.configs.settings import MAX_PROMPT_LENGTH
+from genpilot.export.catalog import FORMULA
 from genpilot.io.catalog import Catalog, open_catalog
 from genpilot.io.decisions import Decision, DecisionLog
-from genpilot.io.snapshot import open_snapshot
+from genpilot.io.snapshot import their_columns
 from genpilot.io.storage import Folder
 from genpilot.ports import UsageError
+from genpilot.review import sql
 
-ACCEPTS = {"accepted", "accept", "yes", "ok", "edited", "edit", "runner_up", "runner-up"}
+SHOWN = 10
+ACCEPTS = {"accepted", "accept", "yes", "ok"}
+EDITS = {"edited", "edit", "runner_up", "runner-up"}
 DECLINES = {"original", "keep original", "no", "reject", "rejected", "decline", "declined"}
 
 
@@ -26,42 +30,58 @@ class Line(NamedTuple):
     optimized_prompt: str
     status: str
     decision: str
+    score_after: str
 
 
 class Known(NamedTuple):
     key: str
     prompt: str
     rewrite: str
+    score: float | None
+
+    def is_in(self, line: Line) -> bool:
+        """Whether the line was exported from this search, as far as its score shows."""
+        with suppress(ValueError):
+            theirs = float(line.score_after.replace(",", "."))
+            return self.score is not None and abs(theirs - self.score) < 1e-6
+        return line.status not in ("improved", "rewritten") or self.score is not None
 
 
-def import_sheet(folder: Folder, url: str, encoding: str | None = None) -> list[Decision]:
-    """Store what the sheet changes, and return it. One bad row refuses the whole sheet."""
-    with open_snapshot(folder) as snapshot:
-        theirs = snapshot.schema_arrow.field("columns").type.names
-        sheet = open_catalog(
-            url, snapshot.schema_arrow.metadata[b"prompt_column"].decode(), encoding
-        )
-    log, changes = DecisionLog(folder), dict[str, Decision]()
+class Imported(NamedTuple):
+    """`skipped` rows have a decision, and no searched prompt in the folder for it to be about."""
+
+    decisions: list[Decision]
+    skipped: int
+
+
+def import_sheet(folder: Folder, url: str, encoding: str | None = None) -> Imported:
+    """Store what the sheet changes. One bad row refuses the whole sheet."""
+    theirs, prompt_column = their_columns(folder)
+    sheet, log = open_catalog(url, prompt_column, encoding), DecisionLog(folder)
+    changes, skipped, faults = dict[str, Decision](), 0, list[str]()
     with open_run(folder) as database:
         known = defaultdict(list)
-        query = "SELECT DISTINCT key, prompt, optimized_prompt FROM outcomes WHERE key IS NOT NULL"
-        for row in map(Known._make, database.sql(query).fetchall()):
+        for row in map(Known._make, database.sql(sql("known")).fetchall()):
             known[row.key].append(row)
             known[_bare(row.prompt)].append(row)
-        for number, line in enumerate(_lines(sheet, theirs), 1):
+        for number, line in enumerate(_lines(sheet, theirs.names), 2):
+            matches = known.get(line.key or _bare(line.prompt), [])
             try:
-                change = _change(line, known.get(line.key or _bare(line.prompt), []), log)
+                change = _change(line, matches, log)
                 if change and changes.setdefault(change.key, change) != change:
                     raise ValueError("an earlier row has this prompt too, and another decision")
+            except LookupError:
+                skipped += 1
             except ValueError as error:
-                raise UsageError(
-                    f"Nothing was imported. In row {number} of {url}, {error}."
-                ) from None
+                faults.append(f"\n  row {number}: {error}")
+        if faults:
+            more = f"\n  and {len(faults) - SHOWN:,} more" * (len(faults) > SHOWN)
+            raise UsageError(f"Nothing was imported from {url}:{''.join(faults[:SHOWN])}{more}")
         if changes:
             log.append(list(changes.values()))
             set_decisions(database, log.table())
             write_catalog(database, folder)
-    return list(changes.values())
+    return Imported(list(changes.values()), skipped)
 
 
 def _lines(sheet: Catalog, theirs: list[str]) -> Iterator[Line]:
@@ -73,43 +93,41 @@ def _lines(sheet: Catalog, theirs: list[str]) -> Iterator[Line]:
             "Start from a sheet that 'genpilot export --with decision' wrote."
         )
     for batch in sheet.batches():
-        columns = [
-            batch[n].to_pylist() if n else [None] * len(batch) for n in (sheet.prompt_column, *ours)
-        ]
+        names = sheet.prompt_column, *ours
+        columns = [batch[name].to_pylist() if name else [None] * len(batch) for name in names]
         yield from (Line(*map(_plain, cells)) for cells in zip(*columns, strict=True))
 
 
 def _change(line: Line, matches: list[Known], log: DecisionLog) -> Decision | None:
-    word = line.decision.casefold()
-    if word and word not in ACCEPTS | DECLINES:
+    """Raises `LookupError` if there is nothing to decide on, and `ValueError` for a mistake."""
+    word, cell = line.decision.casefold(), _bare(line.optimized_prompt)
+    if word and word not in ACCEPTS | EDITS | DECLINES:
         raise ValueError(f"the decision {line.decision!r} is none of: accepted, original, edited")
-    untouched = _bare(line.optimized_prompt) in ("", _bare(line.prompt))
-    # A row that had no rewrite when it was exported may have got one since.
-    if (
-        not word
-        and untouched
-        and not (line.optimized_prompt and line.status in ("improved", "rewritten"))
-    ):
-        return None
-    if not word and any(_bare(line.optimized_prompt) == _bare(row.rewrite) for row in matches):
-        return None
-    if len(matches) != 1:
-        raise ValueError(
-            "several rows have this prompt; export with --with decision, which adds their keys"
-            if matches
-            else "the prompt is not in this folder's catalog"
-        )
-    key, prompt, rewrite = matches[0]
+    as_given = cell in ("", _bare(line.prompt))
+    if not word:
+        # The sheet may be older than this row's result, or come from another folder.
+        unsearched = not cell or (as_given and line.status not in ("improved", "rewritten"))
+        if unsearched or any(cell == _bare(row.rewrite) for row in matches):
+            return None
+        if matches and not any(row.is_in(line) for row in matches):
+            raise ValueError("its text differs, and it is not from this search. Give it a decision")
+    if len(matches) > 1:
+        raise ValueError("several rows have this prompt; export with --with decision, for its key")
+    (key, prompt, rewrite, score) = matches[0]
     standing = log.standing.get(key)
     texts = {_bare(text): text for text in (standing and standing.text, rewrite, prompt) if text}
-    text = prompt if untouched else texts.get(_bare(line.optimized_prompt), line.optimized_prompt)
+    text = prompt if as_given else texts.get(cell, line.optimized_prompt)
     if text not in texts.values():
         _check_edit(line, prompt)
     if word in DECLINES:
         text = prompt
-    elif word and untouched and (line.status != "pending" or not line.optimized_prompt):
+    elif word in ACCEPTS and as_given:
+        if score is None or line.status in ("pending", "failed"):
+            raise LookupError
         text = rewrite  # It was exported with its original kept, and is accepted after all.
-    return None if standing and standing.text == text else Decision.of(key, text, prompt, rewrite)
+    if standing and standing.text == text:
+        return None
+    return Decision.of(key, text, prompt, None if score is None else rewrite)
 
 
 def _check_edit(line: Line, prompt: str) -> None:

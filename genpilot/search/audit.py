@@ -38,7 +38,8 @@ async def audit(state: SearchState, settings: Settings, models: Models, journal:
         seated = {**models.agents, "judge": models.agents["auditor"]}
         models = replace(models, agents=seated, judge=models.auditor)
         settings = settings.model_copy(update={"judge": settings.auditor})
-    workspace, judge = Workspace(state, settings, models, journal), Judge(models.judge)
+    workspace = Workspace(state, settings, models, journal, settings.search.max_tokens)
+    judge = Judge(models.judge)
     seed = image_seed(settings.seed, state.key, "audit", 0)
 
     async def scored(candidate: int) -> Score:

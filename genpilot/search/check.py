@@ -1,7 +1,6 @@
 """Try the models on things whose answers are known, before any prompt depends on them."""
 
 import time
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
@@ -11,7 +10,7 @@ from PIL import Image, ImageDraw
 from genpilot.agents import roles
 from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
-from genpilot.configs.settings import JUDGES, SEATS, Settings
+from genpilot.configs.settings import JUDGES, Settings
 from genpilot.ports import HARMLESS, JobError, Models, NoImage, Picture, PromptError
 from genpilot.records import Seat
 from genpilot.search.context import together
@@ -29,9 +28,7 @@ class Health:
     supports: dict[str, bool | str] = field(default_factory=dict)
 
 
-async def check_models(
-    models: Models, settings: Settings, seats: Collection[Seat] = SEATS
-) -> dict[str, Health]:
+async def check_models(models: Models, settings: Settings) -> dict[str, Health]:
     """By the names of `settings.models()`. Raises `JobError` for one that fails."""
     found = {name: Health() for name in settings.models()}
     agents = Agents(models.agents, settings, Meter({}))
@@ -40,7 +37,7 @@ async def check_models(
         try:
             if name == "generator":
                 await _check_generator(models, settings, found[name])
-            for seat in (seat for seat in seats if name == _model_in(seat, settings)):
+            for seat in (seat for seat in settings.seats if name == settings.seated(seat)):
                 await _check_seat(agents, settings, seat, found[name])
                 found[name].supports |= getattr(models.agents[seat], "supports", dict)()
         except PromptError as fault:
@@ -50,11 +47,6 @@ async def check_models(
 
     await together(map(check, found))
     return found
-
-
-def _model_in(seat: Seat, settings: Settings) -> str:
-    model = settings.seat(seat)
-    return next(name for name, other in settings.models().items() if other is model)
 
 
 async def _check_generator(models: Models, settings: Settings, health: Health) -> None:

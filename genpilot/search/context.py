@@ -51,12 +51,18 @@ async def tolerantly(calls: Iterable[Awaitable[Value]]) -> list[Value]:
 class Workspace(Generic[State]):
     """The models and the journal as one prompt sees them. Every call is counted in its usage."""
 
-    def __init__(self, state: State, settings: Settings, models: Models, journal: Journal) -> None:
+    def __init__(
+        self,
+        state: State,
+        settings: Settings,
+        models: Models,
+        journal: Journal,
+        max_tokens: int | None = None,
+    ) -> None:
         self.state, self.settings, self.generator = state, settings, models.generator
         self._journal, self._frame = journal, state.frame
         self.meter = Meter(state.usage)
         self._unsaved: dict[str, Picture] = {}
-        max_tokens = settings.search.max_tokens if isinstance(state, SearchState) else None
         self.agents = Agents(models.agents, settings, self.meter, max_tokens)
 
     async def draw(self, text: str, seed: int) -> Picture:
@@ -91,7 +97,7 @@ class Search(Workspace[SearchState]):
         budget: Budget | None = None,
     ) -> None:
         """Without a playbook and a budget from its catalog, the prompt is a catalog of one."""
-        super().__init__(state, settings, models, journal)
+        super().__init__(state, settings, models, journal, settings.search.max_tokens)
         self.options, self.parts = settings.search, parts
         self.playbook = playbook or starting_playbook(self.options)
         self.budget = budget or Budget(Market(self.options), [state.key])

@@ -20,10 +20,7 @@ async def optimize(
     budget: Budget | None = None,
 ) -> None:
     """Carry `state` on from wherever it stands until it has a result."""
-    if len(state.prompt) > MAX_PROMPT_LENGTH:
-        raise TooLong(
-            f"The prompt has {len(state.prompt):,} characters; the limit is {MAX_PROMPT_LENGTH:,}."
-        )
+    check_length(state.prompt)
     if state.result:
         return
     parts = choose_parts(settings, models.judge)
@@ -33,6 +30,13 @@ async def optimize(
         await search.save()
     state.result = await search.parts.policy.decide(search, await _play(search))
     await search.save()
+
+
+def check_length(prompt: str) -> None:
+    if len(prompt) > MAX_PROMPT_LENGTH:
+        raise TooLong(
+            f"The prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_LENGTH:,}."
+        )
 
 
 async def _begin(search: Search) -> None:

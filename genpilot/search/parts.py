@@ -52,7 +52,7 @@ def choose_parts(settings: Settings, own_judge: JudgeModel | None = None) -> Par
     proposer = earlier_first(Refiner(tactics, in_turn, merge))
     policy: Policy
     match options.method:
-        case "genpilot" if options.race and options.accept == "evidence":
+        case "genpilot" if options.by_evidence:
             policy = Evidence(options, tactics, reserve=PAIR * settings.audit)
             proposer = earlier_first(Refiner(tactics, by_playbook, merge))
         case "genpilot":

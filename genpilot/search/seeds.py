@@ -21,3 +21,8 @@ def chance(*parts: object) -> float:
 def image_seed(run_seed: int, key: str, purpose: Purpose, index: int, stream: int = 0) -> int:
     """The `index`th seed of a purpose. Candidates in different streams share no seeds."""
     return RANGES.index(purpose) * RANGE + (derive(run_seed, key, purpose, stream) + index) % RANGE
+
+
+def choice_seed(run_seed: int, key: str, index: int) -> int:
+    """For choosing prompts by their scores. A figure on these seeds would measure that choice."""
+    return image_seed(run_seed, key, "confirmation", index, stream=-1)

@@ -1,62 +1,57 @@
 """All that a worker is told about a job. It is pickled into the graph, so it holds no secret."""
 
 import uuid
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar, Protocol
 
-from genpilot.configs.settings import EVALUATION_SEEDS, SEATS, Settings
-from genpilot.io.evaluations import EVALUATION_TABLES
+from genpilot.configs.settings import Settings
+from genpilot.io.journal import PromptJournal
 from genpilot.io.launches import Bounds
-from genpilot.io.manifest import Manifest
+from genpilot.io.manifest import Provenance
 from genpilot.io.storage import Folder
-from genpilot.io.tables import TABLES, Table
-from genpilot.models.loading import OpenModels, open_models
-from genpilot.records import EvaluationState, SearchState, Seat, Work
-from genpilot.search.budget import AUDIT_SHARE
-from genpilot.search.decision.evidence import Evidence
-from genpilot.search.parts import choose_parts
-from genpilot.transforms.crews import Crew, EvaluationCrew, SearchCrew
+from genpilot.io.tables import Table
+from genpilot.models.loading import OpenModels
+from genpilot.ports import Models
+from genpilot.records import Item, Work
+
+# Carries a state to its end, saving it as it goes.
+Step = Callable[[Any, Models, PromptJournal], Awaitable[None]]
+
+
+class Crew(Protocol):
+    """How one worker carries out a job's items, and what they share beyond the models."""
+
+    def begin(self, item: Item) -> Work:
+        """The state of an item on which no work is stored. It may block."""
+
+    def take_on(self, keys: Sequence[str], stored: Sequence[Any]) -> Step:
+        """How to work on each item of a shard, given the states that its journal has."""
+
+    def follow_up(self, finished: Sequence[Any]) -> list[tuple[Work, Step]]:
+        """More work on some of a shard's finished records. The same records give the same list."""
 
 
 @dataclass(frozen=True)
-class Job:
-    """Get one from `genpilot.prepare`."""
+class Job(ABC):
+    """Get one from `genpilot.prepare`. Each kind has its own state, tables and crew."""
 
     output: str
     settings: Settings
-    manifest: Manifest
-    open_models: OpenModels = open_models
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    manifest: Provenance
+    open_models: OpenModels
+    id: str = field(default_factory=lambda: uuid.uuid4().hex, kw_only=True)
 
-    state_type: ClassVar[type[Work]] = SearchState
-    tables: ClassVar[Mapping[str, Table]] = TABLES
-    seats: ClassVar[tuple[Seat, ...]] = SEATS
+    state_type: ClassVar[type[Work]]
+    tables: ClassVar[Mapping[str, Table]]
 
     @property
     def folder(self) -> Folder:
         return Folder(self.output)
 
-    def crew(self) -> Crew:
-        return SearchCrew(self.folder, self.settings)
+    @abstractmethod
+    def crew(self) -> Crew: ...
 
-    def bounds(self) -> Bounds:
-        options, policy = self.settings.search, choose_parts(self.settings).policy
-        most = policy.most_images / (1 - AUDIT_SHARE * self.settings.audit)
-        return Bounds(
-            images=(options.diagnosis_images, min(most, options.max_images or most)),
-            tokens=options.max_tokens,
-            learns=isinstance(policy, Evidence) and options.playbook is True,
-        )
-
-
-class EvaluationJob(Job):
-    state_type = EvaluationState
-    tables = EVALUATION_TABLES
-    seats = ("judge",)
-
-    def crew(self) -> Crew:
-        return EvaluationCrew(self.settings)
-
-    def bounds(self) -> Bounds:
-        return Bounds(images=(EVALUATION_SEEDS, 2 * EVALUATION_SEEDS))
+    @abstractmethod
+    def bounds(self) -> Bounds: ...

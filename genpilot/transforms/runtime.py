@@ -2,9 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import ClassVar
@@ -12,15 +12,13 @@ from typing import ClassVar
 from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.manifest import claim
 from genpilot.io.shards import Shard, committed, is_committed
-from genpilot.models.loading import open_models
-from genpilot.ports import JobError, Models, PromptError
+from genpilot.ports import Models, PromptError
 from genpilot.records import Failure, Usage, Work
-from genpilot.search.check import check_models
 from genpilot.search.context import together
 from genpilot.transforms.breaker import Breaker
 from genpilot.transforms.clock import Clock
-from genpilot.transforms.crews import Step
-from genpilot.transforms.job import Job
+from genpilot.transforms.faults import storage_faults
+from genpilot.transforms.job import Job, Step
 
 THREADS = 32  # For storage and for encoding images.
 
@@ -33,14 +31,6 @@ class Outcome:
     prompts: int = 0
     failures: int = 0
     cost: Usage = Usage()  # noqa: RUF009
-
-
-@contextmanager
-def storage_faults(job: Job) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise JobError(f"The output folder {job.output} cannot be used: {error}.") from error
 
 
 class Runtime:
@@ -99,15 +89,15 @@ class Runtime:
 
     async def _work(self, shard: Shard, started: Future[None]) -> Outcome:
         """Bring each prompt to its finished record, and then follow some of them up."""
-        prompts = {item.key: item for item in shard.items}
-        journals = {k: PromptJournal(self._folder, shard.name, k, self._claim) for k in prompts}
+        items = {item.key: item for item in shard.items}
+        journals = {k: PromptJournal(self._folder, shard.name, k, self._claim) for k in items}
         stored, finished = await asyncio.to_thread(self._stored, shard.name, journals)
-        step = self._crew.take_on(list(prompts), [*stored.values(), *finished.values()])
-        fresh = [key for key in prompts if key not in finished]
+        step = self._crew.take_on(list(items), [*stored.values(), *finished.values()])
+        fresh = [key for key in items if key not in finished]
 
         async def finish(key: str) -> None:
             self._breaker.started(key)
-            state = stored.get(key) or await asyncio.to_thread(self._crew.begin, prompts[key])
+            state = stored.get(key) or await asyncio.to_thread(self._crew.begin, items[key])
             try:
                 await self._take(step, state, journals[key])
             except PromptError as error:
@@ -127,7 +117,7 @@ class Runtime:
             # A worker that took a shard before it had room would keep it from an idle one.
             async with self._slots:
                 started.set_result(None)
-        followed = self._crew.follow_up([finished[key] for key in prompts])
+        followed = self._crew.follow_up([finished[key] for key in items])
         await together(amend(*pair) for pair in followed)
         done = [finished[key] for key in fresh]
         failures = sum(work.failure is not None for work in done)
@@ -157,8 +147,6 @@ class Runtime:
         job = self._job
         settings = job.settings.pinned(job.manifest.revisions)
         models = await self._stack.enter_async_context(job.open_models(settings))
-        if job.open_models is open_models:
-            await check_models(models, settings, job.seats)
         await self._stack.enter_async_context(self._clock.running())
         return models
 

@@ -9,8 +9,9 @@ from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
 
 from genpilot.io.shards import Shard, commit, read_shard
+from genpilot.transforms.faults import reported
 from genpilot.transforms.job import Job
-from genpilot.transforms.runtime import Outcome, Runtime, storage_faults
+from genpilot.transforms.runtime import Outcome, Runtime
 
 
 class ReadShards(beam.PTransform):
@@ -52,12 +53,12 @@ class WriteResults(beam.PTransform):
 
 
 def read_prompts(name: str, job: Job) -> Shard:
-    with storage_faults(job):
+    with reported(job):
         return read_shard(job.folder, name)
 
 
 def write_results(shard: Shard, job: Job) -> str:
-    with storage_faults(job):
+    with reported(job):
         commit(job.folder, shard, job.state_type, job.tables)
     return shard.name
 
@@ -71,7 +72,8 @@ class _Optimize(beam.DoFn):
         self._running: list[Future[Outcome]] = []
 
     def setup(self) -> None:
-        self._runtime = Runtime.acquire(self._job)
+        with reported(self._job):
+            self._runtime = Runtime.acquire(self._job)
 
     def process(self, shard: Shard) -> Iterator[Shard]:
         assert self._runtime
@@ -95,7 +97,7 @@ class _Optimize(beam.DoFn):
         wait([*self._running, *others], return_when=FIRST_COMPLETED)
         for future in [future for future in self._running if future.done()]:
             self._running.remove(future)
-            with storage_faults(self._job):
+            with reported(self._job):
                 outcome = future.result()
             # Beam loses counts that are made off its own thread.
             counts = {

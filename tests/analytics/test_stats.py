@@ -6,11 +6,11 @@ import pytest
 import genpilot
 from benchmarks.scripted import Script, faithful
 from genpilot import UsageError
-from genpilot.analytics.aggregate import aggregate
 from genpilot.analytics.speech import speech_shift
 from genpilot.analytics.summary import summarize
 from genpilot.io import packs
 from genpilot.io.storage import Folder
+from genpilot.pipeline.aggregate import aggregate
 from tests.support import FAULTY, GOOD, TWO_FAULTS, catalog, prompts, rows, run, settings
 
 STUCK = "A tricky ghost haunts the attic of a very old house."

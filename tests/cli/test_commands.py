@@ -59,7 +59,7 @@ def test_run_evaluate_analyze_and_export_from_the_command_line(tmp_path, server)
         return None
 
     server.interfere = grade
-    small = "--embedding-model=HuggingFaceTB/SmolLM2-135M-Instruct"
+    small = "--embedding-model=sentence-transformers/all-MiniLM-L6-v2"
     cli("analyze", out, small, "--set=search.max_tokens=1", check=True)  # It bounds only a search.
     ratings = pq.read_table(out / "stats/branch_ratings.parquet").to_pydict()
     assert dict(zip(ratings["branch"], ratings["mean_rating"], strict=True)) == {

@@ -10,15 +10,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import genpilot
-from benchmarks.scripted import Script
+from benchmarks.scripted import STAND_INS, Script
 from genpilot import UsageError
-from genpilot.analytics.aggregate import aggregate
-from genpilot.analytics.evaluation.compare import compare
-from genpilot.analytics.evaluation.figures import read_evaluation
-from genpilot.analytics.exports.training import Recipe, export_training_set
 from genpilot.analytics.summary import summarize
-from genpilot.io.evaluations import find_evaluation
+from genpilot.evaluation.compare import compare
+from genpilot.evaluation.figures import read_evaluation
+from genpilot.evaluation.tables import find_evaluation
+from genpilot.export.training import Recipe, export_training_set
 from genpilot.io.storage import Folder
+from genpilot.pipeline.aggregate import aggregate
 from genpilot.pipeline.prepare import settings_of
 from tests.support import ROOT, assert_consistent, catalog, cli, requests_of, rows, run
 
@@ -49,17 +49,49 @@ def contents(folder):
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "xlsx", "sft", "dpg"])
 def test_it_is_exported(out, tmp_path, kind):
-    done = cli("export", out, "--format", kind, "--to", tmp_path / "x", "--allow-incomplete")
+    done = cli(
+        "export",
+        out,
+        "--format",
+        kind,
+        "--to",
+        tmp_path / "x",
+        *["--allow-incomplete"] * (kind == "dpg"),
+    )
     assert done.stdout.startswith("Wrote"), done.stderr
 
 
 def test_its_evaluation_is_found_again_and_a_new_one_is_compared(out):
     script = Script()
-    old = genpilot.evaluate(out, open_models=script.open)
+    old = genpilot.evaluate(out, (), STAND_INS, open_models=script.open)
     assert (old.id, script.drawn) == ("own-b70fe0e6", [])
-    new = genpilot.evaluate(out, values={"seed": 1}, open_models=script.open)
+    new = genpilot.evaluate(out, values=STAND_INS | {"seed": 1}, open_models=script.open)
     assert new.figures[0].gain == old.figures[0].gain > 0
     assert compare(Folder(out), Folder(out), old.id, new.id).regressions == []
+
+
+def test_an_evaluation_that_it_left_unfinished_goes_on(out):
+    folder, script = out / "evaluations/own-b70fe0e6", Script()
+    (shard,) = folder.glob("_shards/*")
+    first, *others = pq.read_table(shard).to_pylist()
+    for table in ("results", "images", "failures"):
+        shutil.rmtree(folder / table)
+    (journal := folder / "_journal" / shard.stem / first["key"]).mkdir(parents=True)
+    (journal / "state.json").write_text(
+        json.dumps(
+            {
+                "version": 1,
+                "prompt": first["prompt"],
+                "usage": {},
+                "failure": None,
+                "tiles": [],
+                "rates": {},
+            }
+        )
+    )
+    again = genpilot.evaluate(out, (), STAND_INS, open_models=script.open)
+    assert (again.unfinished, again.figures[0].gain) == (0, 25)  # The catalog had grown since.
+    assert len(rows(folder, "results")) == 1 + len(others)
 
 
 def test_a_run_into_it_is_refused_with_the_upgrade_step_and_changes_nothing(out, tmp_path):

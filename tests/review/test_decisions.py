@@ -10,9 +10,9 @@ import pytest
 import genpilot
 from benchmarks.scripted import Script
 from genpilot import UsageError
-from genpilot.analytics.exports.catalog import export_catalog
-from genpilot.analytics.exports.images import export_images
-from genpilot.analytics.exports.training import Recipe, export_training_set
+from genpilot.export.catalog import export_catalog
+from genpilot.export.images import export_images
+from genpilot.export.training import Recipe, export_training_set
 from genpilot.io.decisions import Decision, DecisionLog
 from genpilot.io.storage import Folder
 from genpilot.review.sheet import import_sheet
@@ -50,7 +50,7 @@ CHANGES = {
 @pytest.mark.parametrize("extras", [["decision"], []])
 def test_a_sheets_decisions_and_edits_are_imported_once(out, extras):
     before, path = shipped(out), sheet(out, CHANGES, extras)
-    assert len(import_sheet(Folder(out), path)) == 4
+    assert len(import_sheet(Folder(out), path).decisions) == 4
     assert {
         n: (row["decision"], row["optimized_prompt"])
         for n, row in enumerate(shipped(out))
@@ -61,8 +61,8 @@ def test_a_sheets_decisions_and_edits_are_imported_once(out, extras):
         FIRST + 2: ("original", before[FIRST + 2]["prompt"]),
         FIRST + 4: ("edited", "-my own text"),
     }
-    assert import_sheet(Folder(out), path) == import_sheet(Folder(out), sheet(out, {})) == []
-    (again,) = import_sheet(Folder(out), sheet(out, {FIRST + 2: {"decision": "accepted"}}))
+    assert import_sheet(Folder(out), path) == import_sheet(Folder(out), sheet(out, {})) == ([], 0)
+    ((again,), _) = import_sheet(Folder(out), sheet(out, {FIRST + 2: {"decision": "accepted"}}))
     assert again.text == before[FIRST + 2]["optimized_prompt"]
 
 
@@ -81,14 +81,17 @@ def test_a_workbook_goes_out_and_comes_back_by_the_commands(out):
     ("changes", "message"),
     [
         ({1: {"decision": "maybe"}}, "'maybe' is none of"),
-        ({1: {"decision": "ok", "key": "0" * 32}}, "not in this folder's catalog"),
+        (
+            {7: {"optimized_prompt": "of another search", "score_after": "0.5"}},
+            "not from this search",
+        ),
         ({1: {"decision": "original", "optimized_prompt": "new"}}, "Choose one"),
         ({1: {"prompt": "???", "optimized_prompt": "??? ?"}}, "another encoding"),
         ({0: {"decision": "accepted"}, 29: {"decision": "original"}}, "another decision"),
     ],
 )
 def test_one_bad_row_refuses_the_sheet(out, changes, message):
-    with pytest.raises(UsageError, match=f"Nothing was imported. In row .*{message}"):
+    with pytest.raises(UsageError, match=f"Nothing was imported.*\n  row .*{message}"):
         import_sheet(Folder(out), sheet(out, CHANGES | changes))
     assert not (out / "decisions").exists()
 
@@ -97,7 +100,27 @@ def test_a_sheet_from_before_a_row_was_finished_does_not_decline_its_rewrite(tmp
     run(tmp_path, [FAULTY, TWO_FAULTS], limit=1)
     path = sheet(tmp_path / "out", {})
     run(tmp_path, [FAULTY, TWO_FAULTS])
-    assert import_sheet(Folder(tmp_path / "out"), path) == []
+    assert import_sheet(Folder(tmp_path / "out"), path) == ([], 0)
+
+
+def test_accepting_all_skips_the_rows_that_have_nothing_to_accept(out):
+    changes = {n: {"decision": "accepted"} for n in range(31)}
+    changes[FIRST] = {"decision": "edited", "optimized_prompt": shipped(out)[FIRST]["prompt"]}
+    assert import_sheet(Folder(out), sheet(out, changes)).skipped == 3
+    assert [shipped(out)[n]["decision"] for n in (2, 3, 30, FIRST)] == [
+        None,
+        None,
+        None,
+        "original",
+    ]
+
+
+def test_a_decision_before_the_search_stands_and_is_no_verdict_on_its_rewrite(tmp_path):
+    run(tmp_path, [FAULTY, TWO_FAULTS], limit=1)
+    import_sheet(Folder(out := tmp_path / "out"), sheet(out, {1: {"decision": "original"}}))
+    summary = run(tmp_path, [FAULTY, TWO_FAULTS])
+    assert (shipped(out)[1]["optimized_prompt"], summary.reviewed.judged) == (TWO_FAULTS, 0)
+    assert export_training_set(Folder(out), "dpo", str(tmp_path / "set"), Recipe()) == {"train": 1}
 
 
 def test_two_reviewers_of_one_folder_lose_no_decision(tmp_path):
@@ -173,6 +196,7 @@ def test_a_benchmarks_images_are_of_the_text_that_ships(tmp_path, script):
         (["--format=csv", "--margin=0.1"], "--margin does not apply to csv"),
         (["--format=sft", "--with=reason"], "--with does not apply to sft"),
         (["--format=dpo", "--original"], "--original does not apply to dpo"),
+        (["--format=csv", "--to=a.xlsx"], "names a .xlsx file"),
         (["--format=csv", "--with=luck"], "cannot add 'luck'"),
     ],
 )

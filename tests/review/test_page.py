@@ -130,6 +130,22 @@ def test_every_row_can_be_found_and_has_a_link_and_back_works(review, tab):
     assert (tab.title(), tab.trouble) == ("Review: out", [])
 
 
+def test_keys_reach_the_card_in_view_and_quick_typing_reaches_the_editor(review, tab):
+    tab.goto(review.url)
+    tab.mouse.wheel(0, 2_500)
+    expect(tab.locator("article").first).not_to_have_class("current")
+    expect(tab.locator("article.current")).to_be_in_viewport()
+    held = []
+    tab.route("**/decide", lambda route: held.append(route))
+    tab.keyboard.type("ae on a boat")
+    while not held:
+        tab.evaluate("0")
+    held[0].continue_()
+    expect(tab.locator("textarea:visible")).to_have_value(re.compile(r"\. on a boat$"))
+    expect(tab.locator("#tally")).to_contain_text("1 decided")
+    expect(tab.locator("article.current .actions")).to_be_hidden()
+
+
 def test_decisions_by_touch_survive_a_kill(out, tab):
     tab.set_viewport_size({"width": 360, "height": 700})
     with reviewing(out) as server:

@@ -10,12 +10,13 @@ SELECT
     catalog.key,
     catalog.wanted,
     catalog.prompt,
-    catalog.row_settings,
-    coalesce(results.optimized_prompt, catalog.prompt) AS optimized_prompt,
+    catalog.details,
+    coalesce(results.optimized_prompt, catalog.rewrite, catalog.prompt) AS optimized_prompt,
     CASE
         WHEN catalog.key IS NULL THEN 'empty'
         WHEN results.key IS NOT NULL THEN results.status
         WHEN failed.key IS NOT NULL THEN 'failed'
+        WHEN catalog.rewrite <> catalog.prompt THEN 'rewritten'
         ELSE 'pending'
     END AS status,
     results.score_before,
@@ -32,7 +33,7 @@ SELECT
     key,
     wanted,
     prompt,
-    row_settings,
+    details,
     decision,
     coalesce(text <> outcomes.optimized_prompt, false) AS overruled,
     coalesce(text, outcomes.optimized_prompt) AS optimized_prompt,

@@ -16,6 +16,7 @@ from genpilot.records import RowSettings
 
 SIDES = range(16, 8_193)
 WIDEST = 8  # The greatest ratio of two sides.
+TICKS = {"yes", "no", "true", "false", "y", "n", "x", "0", "1"}  # These say to keep the row.
 NUMBER = r"(\d+(?:[.,]\d+)?)"
 
 
@@ -27,8 +28,6 @@ def setting_columns(schema: pa.Schema, wanted: Columns, prompt_column: str) -> d
             continue
         named = name != Columns.model_fields[setting].default
         alike = [c for c in schema.names if _plain(c) == _plain(name) and c != prompt_column]
-        if not named:  # A tick box called "keep" says something else.
-            alike = [c for c in alike if not pa.types.is_boolean(schema.field(c).type)]
         if alike:
             found[setting] = name if name in alike else alike[0]
         elif named:
@@ -125,6 +124,6 @@ READERS: dict[str, Callable[[str], dict[str, Any]]] = {
     "size": _size,
     "width": lambda cell: {"width": _pixels(cell)},
     "height": lambda cell: {"height": _pixels(cell)},
-    "keep": lambda cell: {"keep": _items(cell, r"[,;|\n，、]")},
+    "keep": lambda cell: {"keep": () if cell.casefold() in TICKS else _items(cell, r"[,;|\n，、]")},
     "questions": lambda cell: {"questions": _items(cell, r"[|\n]|(?<=[?？])[\s;,]+(?=\w)")},
 }

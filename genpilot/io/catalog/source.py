@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from shlex import quote
 from textwrap import shorten
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from fsspec.core import url_to_fs
 from fsspec.utils import infer_compression
@@ -55,9 +55,9 @@ class Catalog:
         with _reading(self.url):
             yield from self._batches()
 
-    def prompts(self, batch: pa.RecordBatch) -> list[str | None]:
+    def prompts(self, batch: pa.RecordBatch, column: str | None = None) -> list[str | None]:
         with _reading(self.url):
-            return list(batch[self.prompt_column].cast(pa.large_string()).to_pylist())
+            return list(batch[column or self.prompt_column].cast(pa.large_string()).to_pylist())
 
     def settings(self, batch: pa.RecordBatch, start: int) -> Sequence[RowSettings | None]:
         """`start` rows came before the batch."""
@@ -170,32 +170,24 @@ def _load(
 
 
 def _stream(fs: Any, files: Sequence[str], root: str) -> tuple[pa.Schema, Batches]:
-    def partition(file: str) -> dict[str, str]:
-        """Folders such as `lang=en` stand for a column that the files leave out."""
-        folders = file.removeprefix(root).split("/")[:-1] if file.startswith(root) else ()
-        return dict(unquote(folder).split("=", 1) for folder in folders if "=" in folder)
-
+    """Folders such as `lang=en` stand for text columns that the files leave out."""
+    place = {"format": "parquet", "filesystem": fs, "partition_base_dir": root}
     schemas = [pq.read_schema(file, filesystem=fs).remove_metadata() for file in files]
-    names = {name: None for file in files for name in partition(file)}
-    extra = pa.schema({name: pa.string() for name in names if name not in schemas[0].names})
-    schema = pa.unify_schemas([*schemas, extra], promote_options="permissive")
+    found = ds.dataset(files, partitioning="hive", **place).schema.names
+    folders = pa.schema({name: pa.string() for name in found if name not in schemas[0].names})
+    schema = pa.unify_schemas([*schemas, folders], promote_options="permissive")
+    dataset = ds.dataset(
+        files, schema, partitioning=ds.partitioning(folders, flavor="hive"), **place
+    )
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for file in files:
-            with pq.ParquetFile(file, filesystem=fs, pre_buffer=False) as parquet:
-                for batch in parquet.iter_batches(batch_rows(parquet)):
-                    columns = [
-                        batch[own.name].cast(own.type)
-                        if own.name in batch.schema.names
-                        else pa.array([partition(file).get(own.name)] * len(batch), own.type)
-                        for own in schema
-                    ]
-                    yield pa.record_batch(columns, schema=schema)
+        for file in dataset.get_fragments():
+            yield from file.to_batches(schema, batch_size=batch_rows(file), batch_readahead=1)
 
     return schema, batches
 
 
-def batch_rows(parquet: pq.ParquetFile) -> int:
+def batch_rows(parquet: pq.ParquetFile | ds.ParquetFileFragment) -> int:
     """Fewer rows at a time from a file whose rows are heavy, as they are with images in them."""
     metadata = parquet.metadata
     size = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))

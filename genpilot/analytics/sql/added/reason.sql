@@ -2,7 +2,7 @@ SELECT row, CASE
     WHEN overruled AND decision = 'original' THEN 'The reviewer kept the original.'
     WHEN overruled AND decision = 'runner_up' THEN 'The reviewer chose a runner-up.'
     WHEN overruled THEN 'The reviewer wrote this text.'
-    WHEN results.key IS NOT NULL THEN results.reason
+    WHEN results.key IS NOT NULL THEN coalesce(results.reason, 'Its search ended with: ' || stop_reason || '.')
     ELSE message
 END AS reason
 FROM shipped

@@ -1,1 +1,0 @@
-"""What to evaluate, and the figures that come of it."""

@@ -1,8 +1,0 @@
--- How many prompts have gone, changed their text or come since an evaluation.
--- One on a question file covers only that file's prompts, so none can come.
-WITH now AS (SELECT key, optimized_prompt AS text FROM shipped WHERE wanted AND key IS NOT NULL)
-SELECT count(DISTINCT key) FROM (
-    SELECT key FROM evaluated ANTI JOIN now USING (key, text)
-    UNION ALL
-    SELECT key FROM now ANTI JOIN evaluated USING (key) WHERE $whole
-)

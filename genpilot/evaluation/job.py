@@ -1,0 +1,42 @@
+"""An evaluation as a job on the pipeline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from genpilot.configs.settings import Settings
+from genpilot.evaluation.records import SEEDS, EvaluationManifest, EvaluationState, Task
+from genpilot.evaluation.scoring import score_task
+from genpilot.evaluation.tables import EVALUATION_TABLES
+from genpilot.io.launches import Bounds
+from genpilot.records import Item, Work
+from genpilot.transforms.job import Job, Step
+
+
+@dataclass(frozen=True)
+class EvaluationCrew:
+    settings: Settings
+    choosing: bool
+
+    def begin(self, item: Item) -> Work:
+        task = Task.model_validate_json(item.details or item.prompt)  # Format 1 has no details.
+        return EvaluationState(prompt=task.prompt, task=task)
+
+    def take_on(self, keys: Sequence[str], stored: Sequence[EvaluationState]) -> Step:
+        return lambda state, models, journal: score_task(
+            state, self.settings, models, journal, self.choosing
+        )
+
+    def follow_up(self, finished: Sequence[EvaluationState]) -> list[tuple[Work, Step]]:
+        return []
+
+
+class EvaluationJob(Job):
+    manifest: EvaluationManifest
+    state_type = EvaluationState
+    tables = EVALUATION_TABLES
+
+    def crew(self) -> EvaluationCrew:
+        return EvaluationCrew(self.settings, bool(self.manifest.settings.choosing))
+
+    def bounds(self) -> Bounds:
+        return Bounds(images=(SEEDS, 2 * SEEDS))

@@ -1,0 +1,73 @@
+"""A night's searches, each an ordinary run over a part of the catalog."""
+
+import tempfile
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from genpilot.analytics.queries import open_run
+from genpilot.configs.settings import Settings
+from genpilot.evaluation.items import sources
+from genpilot.io.catalog import Catalog
+from genpilot.io.playbooks import PLAYBOOK, read_playbook
+from genpilot.io.snapshot import listing_of
+from genpilot.nightly import sql
+from genpilot.nightly.root import Root, Stand, Standing
+from genpilot.pipeline.launch import run
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """Until a night is good, each search `learns` the playbook that the later ones are held to."""
+
+    root: Root
+    catalog: Catalog
+    settings: Settings
+    learns: bool
+    ports: Mapping[str, Any]
+
+    def search(self, path: str, keys: Collection[str], standing: Standing) -> Standing:
+        """What stands once these prompts are searched. One that fails keeps what it had."""
+        if not keys:
+            return standing
+        root, folder = self.root.folder, self.root.folder / path
+        earlier = standing.search and root.exists(standing.search) and root / standing.search
+        with tempfile.TemporaryDirectory() as scratch:
+            self._write_rows(keys, rows := Path(scratch, "rows.parquet"))
+            run(
+                rows,
+                folder.url,
+                self._pinned(),
+                prompt_column=self.catalog.prompt_column,
+                start_from=earlier.url if earlier else None,
+                **self.ports,
+            )
+        if self.learns and folder.exists(PLAYBOOK):
+            root.replace(PLAYBOOK, folder.read(PLAYBOOK))
+        with open_run(folder, "candidates", "text") as database:
+            helping = set(database.sql(sql("still_helping")).fetchall())
+        prompts = dict(standing.prompts)
+        for row in (row for row in sources(folder) if row.questions):
+            old = prompts.get(row.key) or Stand(text=row.prompt, questions=row.questions or [])
+            # To prove a rewrite again takes luck. Without this, the standing ones would wear away.
+            if (row.key, old.text) not in helping:
+                old = old.model_copy(update={"text": row.optimized_prompt})
+            prompts[row.key] = old
+        return Standing(prompts=prompts, search=path)
+
+    def _pinned(self) -> Settings:
+        playbook, options = read_playbook(self.root.folder, PLAYBOOK), self.settings.search
+        if self.learns or not playbook or options.playbook is not True or not options.by_evidence:
+            return self.settings
+        search = options.model_copy(update={"playbook": playbook})
+        return self.settings.model_copy(update={"search": search})
+
+    def _write_rows(self, keys: Collection[str], path: Path) -> None:
+        with pq.ParquetWriter(path, self.catalog.schema) as writer:
+            for batch, entries in listing_of(self.catalog).batches:
+                chosen = pa.array([entry.key in keys for entry in entries], pa.bool_())
+                writer.write_batch(batch.filter(chosen))
