@@ -3,7 +3,7 @@ BIN := .venv/bin
 .PHONY: setup test lint format demo test-vllm pins
 
 setup:
-	scripts/environment.sh dev gcp analysis
+	scripts/environment.sh dev gcp analysis train
 
 test: setup
 	$(BIN)/pytest

@@ -156,6 +156,9 @@ class Script:
                 return {"errors": [label] * turn.count(" No, by the ")}
             case "refine" | "rewrite":
                 return {"text": self.propose(field_of(turn, "Text"), random)}
+            case "apply":
+                prompt = turn.split("\n\n", 1)[1]
+                return f"{prompt.rstrip('.')}, {FIX}." if FAULT in prompt else prompt
             case "object":
                 return {"reason": "It asks for something else."}
             case "merge":

@@ -130,6 +130,8 @@ def as_request(body: Body) -> ChatRequest:
         role = body["response_format"]["json_schema"]["name"]
     elif schema := re.search(r'this schema: .*"title": "(\w+)", "type": "object"}\n', turns[0]):
         role = SCHEMAS[schema[1]]
+    elif "Reply with the prompt alone." in turns[-1]:
+        role = "apply"
     elif "Answer yes or no." in turns[-1]:
         role = "answer" if picture else "guard"
     return ChatRequest(

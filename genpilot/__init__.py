@@ -11,19 +11,25 @@ if TYPE_CHECKING:
     from genpilot.pipeline.evaluate import evaluate
     from genpilot.pipeline.launch import estimate, run
     from genpilot.pipeline.prepare import prepare
+    from genpilot.pipeline.rewrite import rewrite
     from genpilot.pipeline.single import try_prompt
+    from genpilot.training.reward import Reward
+    from genpilot.training.train import train
 
 __all__ = [
     "GenPilotError",
     "JobError",
     "PromptError",
+    "Reward",
     "UsageError",
     "estimate",
     "evaluate",
     "load_settings",
     "prepare",
+    "rewrite",
     "run",
     "run_night",
+    "train",
     "try_prompt",
 ]
 
@@ -33,6 +39,9 @@ _MODULES = {
     "evaluate": "pipeline.evaluate",
     "run": "pipeline.launch",
     "run_night": "nightly.night",
+    "rewrite": "pipeline.rewrite",
+    "train": "training.train",
+    "Reward": "training.reward",
     "prepare": "pipeline.prepare",
     "try_prompt": "pipeline.single",
 }

@@ -16,15 +16,15 @@ Kind = Literal[
     "object", "count", "attribute", "relation", "absence", "lettering", "style", "setting"
 ]
 Purpose = Literal["search", "confirmation", "evaluation", "audit"]
-Seat = Literal["agent", "captioner", "judge", "refiner", "auditor"]
+Seat = Literal["agent", "captioner", "judge", "refiner", "auditor", "rewriter"]
 Source = Literal["logprobs", "words", "own"]
 Status = Literal["improved", "rewritten", "already_good", "no_gain"]
 StopReason = Literal["passed", "settled", "stalled", "rounds", "budget", "fault"]
 
 USUAL_SIDE = 1_024  # Of a generator whose own size is unknown.
 ORIGINAL = 0  # The user's own prompt is the first candidate.
-# The playbook learns the effects of these two beside the tactics'.
-EARLIER, INHERITED = "earlier run", "inherited repair"
+# The playbook learns the effects of these beside the tactics'.
+EARLIER, INHERITED, REWRITER = NO_TACTICS = "earlier run", "inherited repair", "trained rewriter"
 
 
 class Record(BaseModel, frozen=True, extra="forbid"):

@@ -1,6 +1,7 @@
 """Prompts about shapes in the wordings that people use, each with what a right image holds."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import cycle
 from random import Random
@@ -139,13 +140,15 @@ HELD_OUT = [
 ]
 
 
-def requests(held_out: bool) -> list[Request]:
+def requests(held_out: bool, count: int = 0, besides: Collection[str] = ()) -> list[Request]:
     """60 held-out prompts or 44 to tune on. Every fourth is plain; they share no other wording."""
-    taken = set() if not held_out else {request.prompt for request in requests(held_out=False)}
+    taken = (
+        set(besides) if not held_out else {request.prompt for request in requests(held_out=False)}
+    )
     rng = Random(2 * held_out)
     plain, varied = cycle(PLAIN), cycle(HELD_OUT if held_out else TUNING)
     made = []
-    for index in range(60 if held_out else 44):
+    for index in range(count or (60 if held_out else 44)):
         is_plain = index % 4 == 0
         wording, relation = next(plain if is_plain else varied)
         while (request := _fill(wording, relation, is_plain, rng)).prompt in taken:

@@ -153,6 +153,7 @@ RATE = Role("rate", "judge", Ratings, 128)
 SUMMARIZE = Role("summarize", "agent", Recap, 512)
 REWRITE = Role("rewrite", "refiner", Wording, 1_024)
 INSTRUCT = Role("instruct", "refiner", str, 1_024)
+APPLY = Role("apply", "rewriter", str, 1_024)
 # A completion model has no end of its own: it writes until it is stopped.
 CONTINUE = replace(INSTRUCT, reply_tokens=100, truncate=True)
 ELABORATE = Role("elaborate", "agent", str, 1_024, truncate=True)

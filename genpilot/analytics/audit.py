@@ -38,6 +38,8 @@ class Audit:
     def note(self) -> str:
         if not self.rewritten:
             return "No prompt was rewritten, so there is no gain to audit."
+        if not self.pairs and self.rewritten > 10 * FEWEST:
+            return "Its gain is unmeasured. 'genpilot evaluate --sample 500' measures it."
         if not self.gain:
             return (
                 f"This run is too small for an audit: it drew {self.pairs} of the {FEWEST} pairs "

@@ -170,18 +170,25 @@ def _hours(shifts: list[Shift], terms: Terms, prompts: int, images: Range) -> Ra
 
     If they were not, as hosted ones never are, a worker with every slot filled is that much faster.
     """
-    latest: list[Shift] = []
+    # A job that draws nothing is paced by its prompts.
+    unit, work = (
+        ("images", images)
+        if terms.images[1]
+        else ("prompts", Range(1 - DRIFT, 1 + DRIFT).times(prompts))
+    )
+    latest, drawn = list[Shift](), 0
     for shift in sorted(shifts, key=lambda shift: -shift.beat):
-        if sum(taken.images for taken in latest) < PACED:
+        if drawn < PACED:
             latest.append(shift)
-    if not (drawn := sum(shift.images for shift in latest)) or not prompts:
+            drawn += getattr(shift, unit)
+    if not (drawn and prompts):
         return None
     workers = min(terms.workers, prompts)
     slots = min(terms.concurrency, prompts / workers)
     paces = sum(s.seconds for s in latest), sum(s.prompt_seconds for s in latest) / slots
     fastest, slowest = (pace / drawn / workers / 3_600 for pace in sorted(paces))
     loading = max(shift.loading for shift in latest) / 3_600
-    return images.times(fastest, slowest).plus(Range(0, loading))
+    return work.times(fastest, slowest).plus(Range(0, loading))
 
 
 def duration(hours: Range) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from datasketch import MinHash, MinHashLSH
 from scipy.cluster.hierarchy import DisjointSet
@@ -15,7 +15,7 @@ BANDS = (32, 4)
 
 
 def shingles(text: str) -> set[bytes]:
-    plain = " ".join(re.findall(r"\w+", text.casefold()))
+    plain = _plain(text)
     return {plain[start : start + 4].encode() for start in range(max(1, len(plain) - 3))}
 
 
@@ -41,7 +41,10 @@ def resembling(prompts: Sequence[str], others: Iterable[str]) -> set[str]:
 
 
 def validation_prompts(prompts: Sequence[str], share: float) -> set[str]:
-    """Whole groups of near-duplicates, in an order set by their hashes, to about `share` of all."""
+    """Those whose hash falls in the `share`, so a prompt has one side in every export.
+
+    Near-duplicates go with the first of their group, and a group that would swamp the split trains.
+    """
     index, joined = MinHashLSH(params=BANDS), DisjointSet(prompts)
     for prompt, sketch in _sketches(prompts):
         for other in index.query(sketch):
@@ -51,14 +54,13 @@ def validation_prompts(prompts: Sequence[str], share: float) -> set[str]:
     groups: dict[str, list[str]] = defaultdict(list)
     for prompt in prompts:
         groups[joined[prompt]].append(prompt)
-    return _fill(sorted(groups.values(), key=lambda g: min(map(key_of, g))), share * len(prompts))
+    small = (group for group in groups.values() if len(group) <= max(3, share * len(prompts) / 2))
+    return {prompt for group in small if _place(min(group, key=_plain)) < share for prompt in group}
 
 
-def _fill(groups: Sequence[Collection[str]], wanted: float) -> set[str]:
-    chosen: set[str] = set()
-    largest = max(groups, key=len, default=None)  # It always trains, so train is never empty.
-    for group in groups:
-        fits = len(chosen) + len(group) <= max(1, 2 * wanted)
-        if len(chosen) < wanted and fits and group is not largest:
-            chosen.update(group)
-    return chosen
+def _place(prompt: str) -> float:
+    return int(key_of(_plain(prompt))[:8], 16) / 16**8
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))

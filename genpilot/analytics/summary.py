@@ -20,8 +20,8 @@ STATUSES = ("improved", "rewritten", "already_good", "no_gain", "failed", "empty
 class Rewrite(NamedTuple):
     prompt: str
     optimized_prompt: str
-    score_before: float
-    score_after: float
+    score_before: float | None
+    score_after: float | None
     confirmed: bool
     p_better: float | None
 

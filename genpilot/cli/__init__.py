@@ -22,6 +22,7 @@ from genpilot.cli import (
     review,
     run,
     status,
+    train,
     trial,
 )
 from genpilot.cli.terminal import errors, exit_now, plain, stop
@@ -36,7 +37,13 @@ app = typer.Typer(
 )
 # What these commands do not know goes to Beam, which checks it.
 BEAM_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
-app.command("run", context_settings=BEAM_FLAGS)(run.run)
+JOBS = {
+    "run": "Optimize a catalog of prompts.",
+    "rewrite": "Rewrite a catalog with a trained model or the agent, and draw no image.",
+}
+for name, purpose in JOBS.items():
+    described = f"{purpose} Any other option goes to Beam."
+    app.command(name, context_settings=BEAM_FLAGS, help=described)(run.run)
 app.command("check")(check.check)
 app.command("try")(trial.try_)
 app.command("preview")(preview.preview)
@@ -44,6 +51,7 @@ app.command("status")(status.status)
 app.command("report")(status.report)
 app.command("review")(review.review)
 app.command("export")(export.export)
+app.command("train")(train.train)
 app.command("evaluate", context_settings=BEAM_FLAGS)(evaluate.evaluate)
 app.command("compare")(compare.compare)
 app.command("nightly", context_settings=BEAM_FLAGS)(nightly.nightly)

@@ -28,6 +28,21 @@ Evaluation = Annotated[
 Questions = Annotated[
     str | None, typer.Option(metavar="FILE", help="DPG-Bench's or DSG's question file.")
 ]
+RunFolders = Annotated[
+    list[str], typer.Argument(help="The output folders of runs.", show_default=False)
+]
+SETS = "For training sets"
+Sure = Annotated[
+    float,
+    typer.Option(min=0.5, max=1, help="A rewrite's least p_better.", rich_help_panel=SETS),
+]
+Generator = Annotated[
+    str | None, typer.Option(help="Only this generator's runs.", rich_help_panel=SETS)
+]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CATALOG", help="Keep its prompts out.", rich_help_panel=SETS),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -41,6 +41,7 @@ def evaluate(
     configs: Configs = None,
     values: Values = None,
     questions: Questions = None,
+    sample: Annotated[int | None, typer.Option(min=1, help="Only so many, at random.")] = None,
     hard_to: Annotated[str | None, _option("Write the hard prompts as a catalog.", "FILE")] = None,
     hard_under: Annotated[
         float, typer.Option(min=0, max=1, help="A hard prompt's original scores under this.")
@@ -87,6 +88,7 @@ def evaluate(
             prompt_column=prompt_column,
             rewrite_column=rewrite_column,
             encoding=encoding,
+            sample=sample,
             hard_to=hard_to,
             hard_under=hard_under,
             beam_args=flags,

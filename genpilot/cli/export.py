@@ -4,31 +4,38 @@ from typing import Annotated, Literal
 
 import typer
 
-from genpilot.cli.arguments import Evaluation, RunFolder, given_options
+from genpilot.cli.arguments import (
+    SETS,
+    Evaluation,
+    Exclude,
+    Generator,
+    RunFolders,
+    Sure,
+    given_options,
+)
 from genpilot.cli.terminal import console, plain
 from genpilot.ports import UsageError
 
-Format = Literal["csv", "jsonl", "xlsx", "sft", "dpo", "geneval", "dpg"]
-SHEETS, TRAINING, BENCHMARK = "For csv, jsonl and xlsx", "For sft and dpo", "For geneval and dpg"
+Format = Literal["csv", "jsonl", "xlsx", "sft", "dpo", "prompts", "geneval", "dpg"]
+SHEETS, BENCHMARK = "For csv, jsonl and xlsx", "For geneval and dpg"
 ADDITIONS = "reason, faults, evidence, decision, evaluation"
 TAKES = {
     **dict.fromkeys(("csv", "jsonl", "xlsx"), ("extras", "evaluation")),
-    "sft": ("keep_share", "validation", "exclude"),
-    "dpo": ("margin", "validation", "exclude"),
+    "sft": ("keep_share", "sure", "validation", "exclude", "generator"),
+    "dpo": ("margin", "sure", "validation", "exclude", "generator"),
+    "prompts": ("validation", "exclude", "generator"),
     **dict.fromkeys(("geneval", "dpg"), ("evaluation", "original", "allow_incomplete")),
 }
 
 
 def _share(text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(
-        min=0, max=0.99, help=text, rich_help_panel=TRAINING
-    )
+    option: typer.models.OptionInfo = typer.Option(min=0, max=0.99, help=text, rich_help_panel=SETS)
     return option
 
 
 def export(
     context: typer.Context,
-    folder: RunFolder,
+    folders: RunFolders,
     kind: Annotated[Format, typer.Option("--format")],
     to: Annotated[
         str, typer.Option(help="A file for csv, jsonl and xlsx; otherwise a new folder.")
@@ -38,12 +45,11 @@ def export(
         typer.Option("--with", help=f"Add any of: {ADDITIONS}.", rich_help_panel=SHEETS),
     ] = None,
     keep_share: Annotated[float, _share("sft: the share of 'leave it alone' examples.")] = 0.2,
-    margin: Annotated[float, _share("dpo: the least gap between the two scores.")] = 0.1,
+    margin: Annotated[float, _share("dpo: the least gap, in requirements.")] = 0.1,
     validation: Annotated[float, _share("The share of prompts to hold out.")] = 0.05,
-    exclude: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CATALOG", help="Keep its prompts out.", rich_help_panel=TRAINING),
-    ] = None,
+    sure: Sure = 0.8,
+    generator: Generator = None,
+    exclude: Exclude = None,
     evaluation: Evaluation = None,
     original: Annotated[
         bool,
@@ -60,13 +66,15 @@ def export(
     from genpilot.io.storage import Folder
 
     _check_options(context, kind)
-    run = Folder(folder)
-    if kind == "sft" or kind == "dpo":
+    run, *others = map(Folder, folders)
+    if kind == "sft" or kind == "dpo" or kind == "prompts":
         from genpilot.export.training import Recipe, export_training_set
 
-        recipe = Recipe(keep_share, margin, validation, exclude or ())
-        sizes = export_training_set(run, kind, to, recipe)
+        recipe = Recipe(keep_share, margin, validation, exclude or (), sure, generator)
+        sizes = export_training_set([run, *others], kind, to, recipe)
         written = " and ".join(f"{size:,} {split}" for split, size in sizes.items()) + " examples"
+    elif others:
+        raise UsageError(f"Only a training set joins several runs, and {kind} takes one.")
     elif kind == "geneval" or kind == "dpg":
         from genpilot.export.images import export_images
 

@@ -1,4 +1,4 @@
-"""`genpilot run`."""
+"""`genpilot run` and `genpilot rewrite`, which take the same options."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,7 +33,7 @@ def run(
     start_from: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="OLD", help="Start from its questions, rewrites and playbook."
+            "--from", metavar="OLD", help="Start from this search's playbook and findings."
         ),
     ] = None,
     dry_run: Annotated[
@@ -41,7 +41,6 @@ def run(
     ] = False,
     detach: Annotated[bool, typer.Option("--detach", help="Leave a Dataflow job to run.")] = False,
 ) -> None:
-    """Optimize a catalog of prompts. Any other option goes to Beam."""
     settings = load_settings(configs or (), parse_values(values or ()))
     from genpilot.pipeline import launch
 
@@ -53,6 +52,11 @@ def run(
         "start_from": start_from,
         "beam_args": flags,
     }
+    if context.info_name == "rewrite":
+        from genpilot.pipeline.rewrite import advised
+        from genpilot.rewriting.job import RewriteJob
+
+        settings, job["kind"] = advised(settings, job.pop("start_from")), RewriteJob
     if dry_run:
         _show_estimate(launch.estimate(catalog, output, settings, **job))
         return

@@ -70,10 +70,11 @@ def show_summary(summary: "Summary", files: bool) -> None:
         )
     for rewrite in summary.examples:
         note = "" if rewrite.confirmed or rewrite.p_better else "  (not tested on fresh seeds)"
-        console.print(plain(f"\n  {rewrite.score_before:.2f}  {brief(rewrite.prompt)}", "dim"))
-        console.print(
-            plain(f"  {rewrite.score_after:.2f}  {brief(rewrite.optimized_prompt)}{note}")
+        old, new = (
+            "" if s is None else f"{s:.2f}  " for s in (rewrite.score_before, rewrite.score_after)
         )
+        console.print(plain(f"\n  {old}{brief(rewrite.prompt)}", "dim"))
+        console.print(plain(f"  {new}{brief(rewrite.optimized_prompt)}{note * bool(new)}"))
     for failures in summary.failures:
         example = f'such as "{brief(failures.prompt, 60)}": {brief(failures.message)}'
         console.print(plain(f"\n{failures.prompts:,} failed ({failures.kind}), {example}", "red"))
@@ -87,7 +88,7 @@ def show_summary(summary: "Summary", files: bool) -> None:
     if files:
         console.print()
         width = len(summary.output) + max(map(len, FILES)) + 3
-        for name, purpose in FILES.items():
+        for name, purpose in list(FILES.items())[: None if summary.spent.cost.images else 2]:
             console.print(plain(f"{summary.output}/{name}".ljust(width) + purpose))
         console.print(
             plain(f"\nTo accept, decline or edit rewrites: genpilot review {summary.output}")

@@ -19,7 +19,7 @@ console = Console(highlight=False, soft_wrap=True)
 errors = Console(highlight=False, soft_wrap=True, stderr=True)
 
 LOG_SECONDS = 30
-RESUMABLE = {"run", "evaluate", "nightly"}
+RESUMABLE = {"run", "rewrite", "evaluate", "nightly", "train"}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -61,7 +61,7 @@ def progress_display() -> Iterator[Callable[["LiveProgress", int], None]]:
         if (left := progress.left) and left.hours:
             line += f", {left.figures['Time']} left"
             line += f", for {left.figures['Money']}" if left.money and left.pilot else ""
-        elif not progress.cost.images:
+        elif not (progress.cost.images or progress.finished):
             line += " (loading the models, which a first run downloads, and diagnosing)"
         bar.update(task, description=line, total=total, completed=progress.finished)
         if bar.disable and now - logged >= LOG_SECONDS:

@@ -14,12 +14,14 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from genpilot.configs.playbook import Playbook
+from genpilot.configs.rewriter import seat_writers
 from genpilot.configs.settings import (
     SEATS,
     AgentSettings,
     Columns,
     GeneratorSettings,
     Prices,
+    RewriterSettings,
     RoleName,
     RoleSettings,
     SearchSettings,
@@ -41,6 +43,7 @@ SECTIONS: dict[str, type[Section]] = {
     "columns": Columns,
     "prices": Prices,
     **dict.fromkeys(SEATS, AgentSettings),
+    "rewriter": RewriterSettings,
 }
 KEYS = [
     *Settings.model_fields,
@@ -80,6 +83,8 @@ def load_settings(
         default, section = _apply({}, preset), tree.get(name) or {}
         if isinstance(section, dict) and section.get("model") in (None, default[name]["model"]):
             tree = _merge(default, tree)
+    if all(isinstance(tree.get(name, {}), dict) for name in ("generator", "agent", "search")):
+        seat_writers(tree)
     for seat in set(SEATS) - {"agent"}:
         if isinstance(tree.get(seat), dict) and isinstance(tree["agent"], dict):
             tree[seat] = _inherit(tree["agent"], tree[seat])

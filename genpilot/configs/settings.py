@@ -23,6 +23,7 @@ from pydantic import (
 )
 
 from genpilot.configs.playbook import Playbook
+from genpilot.configs.rewriter import INSTRUCTION
 from genpilot.records import Kind, Seat
 from genpilot.redaction import redacted, secrets_in
 
@@ -49,6 +50,7 @@ RoleName = Literal[
     "summarize",
     "rewrite",
     "instruct",
+    "apply",
     "elaborate",
     "grade",
 ]
@@ -182,6 +184,10 @@ class AgentSettings(ModelSettings, frozen=True):
         return self.model_dump_json(include={"model", "revision", "dtype", "processor", *process})
 
 
+class RewriterSettings(AgentSettings, frozen=True):
+    instruction: str = Field(default=INSTRUCTION, pattern=r"\{prompt\}")
+
+
 class RoleSettings(Section, frozen=True):
     """What is left unset takes the role's default. `template` is text: the loader reads files."""
 
@@ -295,6 +301,7 @@ class Prices(Section, frozen=True):
     captioner: TokenPrices | None = None
     judge: TokenPrices | None = None
     refiner: TokenPrices | None = None
+    rewriter: TokenPrices | None = None
 
 
 class Settings(Section, frozen=True):
@@ -306,6 +313,7 @@ class Settings(Section, frozen=True):
     judge: AgentSettings | None = None
     refiner: AgentSettings | None = None
     auditor: AgentSettings | None = None
+    rewriter: RewriterSettings | None = None
     search: SearchSettings = SearchSettings()
     roles: dict[RoleName, RoleSettings] = {}
     seed: int = 0

@@ -41,6 +41,7 @@ class Evaluation:
     generator: str
     judge: str
     own_judge: bool
+    sampled: bool
     prompts: int
     rewritten: int
     uncovered: int
@@ -63,6 +64,8 @@ class Evaluation:
             f"Drawn by {self.generator}. Judged by {self.judge}{whose}.",
             CAVEATS[self.benchmark],
         ]
+        if self.sampled:
+            notes.append(f"It is of a random sample of {self.prompts + self.uncovered:,} prompts.")
         if self.uncovered:
             notes.append(
                 f"{self.uncovered:,} of the catalog's {self.uncovered + self.prompts:,} prompts "
@@ -120,6 +123,7 @@ def read_evaluation(folder: Folder) -> Evaluation:
         generator=manifest.generator,
         judge=setup.judge["model"],
         own_judge=setup.own_judge,
+        sampled=bool(setup.sample),
         figures=found,
         **counts,
     )
@@ -134,7 +138,8 @@ def load_scores(run: Database, folder: Folder) -> None:
 def outdated(run: Database, folder: Folder) -> int:
     """How many of the run's prompts are not as the evaluation found them."""
     load_scores(run, folder)
-    return int(run.execute(sql("outdated")).fetchall()[0][0])
+    sampled = bool(manifest_of(folder).settings.sample)
+    return int(run.execute(sql("outdated"), {"sampled": sampled}).fetchall()[0][0])
 
 
 def write_hard_prompts(folder: Folder, threshold: float, url: str) -> int:

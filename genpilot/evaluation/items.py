@@ -50,18 +50,24 @@ def benchmark_of(columns: pa.Schema, question_sets: Sequence[QuestionSet] | None
     return "geneval" if {"tag", "include"} <= set(columns.names) else "own"
 
 
-def sources(run: Folder) -> Iterator[Source]:
+def sources(run: Folder, sample: int | None = None) -> Iterator[Source]:
+    """The rows that count, or those of a random `sample` of their prompts."""
     with open_run(run, "questions") as database, open_snapshot(run) as snapshot:
-        database.execute(sql("sources"))
+        database.execute(sql("sources"), {"sample": sample})
+        upcoming, end = database.fetchone(), 0
         for batch in snapshot.iter_batches(batch_rows(snapshot), columns=["columns"]):
-            theirs = pa.RecordBatch.from_struct_array(batch["columns"])
-            ours = database.fetchmany(len(batch))
-            for (counts, *known), values in zip(ours, rows_of([theirs]), strict=True):
-                if counts:
-                    row, prompt, text, status, questions, details = known
-                    columns = dict(zip(theirs.schema.names, values, strict=True))
-                    own = RowSettings.load(details)
-                    yield Source(row, prompt, text, status, questions, own, columns)
+            start, end, ours = end, end + len(batch), []
+            while upcoming and upcoming[0] < end:
+                ours.append(upcoming)
+                upcoming = database.fetchone()
+            places = pa.array([row - start for row, *_ in ours], pa.int64())
+            theirs = pa.RecordBatch.from_struct_array(batch["columns"].take(places))
+            for (row, *known, details), values in zip(ours, rows_of([theirs]), strict=True):
+                prompt, text, status, questions = known
+                columns = dict(zip(theirs.schema.names, values, strict=True))
+                yield Source(
+                    row, prompt, text, status, questions, RowSettings.load(details), columns
+                )
 
 
 class Examiner:

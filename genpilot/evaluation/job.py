@@ -32,6 +32,7 @@ class EvaluationCrew:
 
 class EvaluationJob(Job):
     manifest: EvaluationManifest
+    name = "evaluate"
     state_type = EvaluationState
     tables = EVALUATION_TABLES
 

@@ -100,6 +100,7 @@ class Setup(Record, frozen=True):
     seeds: int = SEEDS
     agent: dict[str, Any] | None = _if_set()
     roles: dict[str, Any] | None = _if_set()
+    sample: int | None = _if_set()
     choosing: Literal[True] | None = _if_set()
 
     @property

@@ -13,7 +13,7 @@ from PIL import Image
 from genpilot.analytics.queries import open_run, records
 from genpilot.evaluation.figures import open_evaluation
 from genpilot.evaluation.records import SEEDS
-from genpilot.evaluation.tables import find_evaluation
+from genpilot.evaluation.tables import find_evaluation, manifest_of
 from genpilot.export import sql
 from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder, new_folder, write_file
@@ -34,6 +34,8 @@ def export_images(
 ) -> tuple[int, int]:
     """Returns how many prompts were written, and how many of the catalog's are missing."""
     folder, target = find_evaluation(run, evaluation), new_folder(url)
+    if manifest_of(folder).settings.sample and not allow_incomplete:
+        raise UsageError("This evaluation is of a sample. Add --allow-incomplete to export it.")
     side = "original" if original else "optimized"
     with open_evaluation(folder) as database:
         items = records(database, sql("exported_items"), side=side)

@@ -5,92 +5,140 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from jinja2 import Template
 
-from genpilot.analytics.queries import open_run, records
 from genpilot.analytics.similarity import resembling, validation_prompts
-from genpilot.configs.load import load_settings
-from genpilot.export import sql
+from genpilot.configs.load import suggest
+from genpilot.configs.rewriter import INSTRUCTION, NAMING, Trained
+from genpilot.export.examples import Example, length_accuracy, pairs_of, read_examples
 from genpilot.io.catalog import open_catalog
-from genpilot.io.manifest import Manifest, require_manifest
+from genpilot.io.manifest import require_manifest
 from genpilot.io.storage import Folder, new_folder, write_file
+from genpilot.io.tables import FLOAT, TEXT, Row
 from genpilot.ports import UsageError
 
-Kind = Literal["sft", "dpo"]
+Kind = Literal["sft", "dpo", "prompts"]
 
-MESSAGES = pa.list_(pa.struct({"role": pa.string(), "content": pa.string()}))
-REPLIES = {"sft": ("completion",), "dpo": ("chosen", "rejected")}
-CARRIED = {
-    "gain": pa.float64(),
-    "patterns": pa.list_(pa.string()),
-    "generator": pa.string(),
-    "source_prompt": pa.string(),
-    "decision": pa.string(),
+MESSAGES = pa.list_(pa.struct({"role": TEXT, "content": TEXT}))
+CARRIED = {"patterns": pa.list_(TEXT), "generator": TEXT, "source_prompt": TEXT, "decision": TEXT}
+COLUMNS = {
+    "sft": {"prompt": MESSAGES, "completion": MESSAGES, "gain": FLOAT},
+    "dpo": {"prompt": MESSAGES, "chosen": MESSAGES, "rejected": MESSAGES, "gain": FLOAT},
+    "prompts": {"prompt": MESSAGES, "questions": pa.list_(TEXT)},
+}
+NEEDS = {
+    "sft": "a reviewer's choice, or a proven gain",
+    "dpo": "a reviewer's choice, or a proven gain over a rival that was drawn, by --margin",
+    "prompts": "a prompt that was searched",
 }
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """`sure` is the least `p_better`. With a `generator`, only its runs are used."""
+
     keep_share: float = 0.2
     margin: float = 0.1
     validation: float = 0.05
     exclude: Sequence[str] = ()
+    sure: float = 0.8
+    generator: str | None = None
 
 
-def export_training_set(folder: Folder, kind: Kind, url: str, recipe: Recipe) -> dict[str, int]:
+class TrainingSet(NamedTuple):
+    splits: dict[str, pa.Table]
+    asked: Trained
+    card: str
+
+
+def export_training_set(
+    runs: Sequence[Folder], kind: Kind, url: str, recipe: Recipe
+) -> dict[str, int]:
     """Write the splits and a dataset card into a new folder. Returns each split's size."""
-    manifest, target = require_manifest(folder), new_folder(url)
-    excluded = [prompt for catalog in recipe.exclude for prompt in _prompts_of(catalog)]
-    rivals = ("candidates", "text", "scores", "answers") if kind == "dpo" else ()
-    with open_run(folder, "errors", *rivals) as database:
-        # Both kinds are split over the same prompts, so one's train never meets the other's test.
-        usable = records(database, sql("sft"))
-        overruled = records(database, sql("dpo_reviewed"))
-        pairs = records(database, sql("dpo"), margin=recipe.margin) if kind == "dpo" else []
-    pairs += overruled
-    sources = list(dict.fromkeys(row["source_prompt"] for row in usable + overruled))
-    barred, held = resembling(sources, excluded), validation_prompts(sources, recipe.validation)
-    allowed = [r for r in (pairs if kind == "dpo" else usable) if r["source_prompt"] not in barred]
-    rewrites = [row for row in allowed if row.get("completion") != row["source_prompt"]]
-    if not rewrites:
-        needs = " and a rival on the same seeds that is worse by --margin" * (kind == "dpo")
-        raise UsageError(
-            f"{folder.url} has no usable example. One needs a reviewer's choice, or a proven gain"
-            f"{needs}, for a prompt that is not excluded. The presets paper and rewrite-once "
-            "prove nothing."
-        )
-    wanted = round(len(rewrites) * recipe.keep_share / (1 - recipe.keep_share))
-    unchanged = [row for row in allowed if row.get("completion") == row["source_prompt"]][:wanted]
+    target, found = new_folder(url), training_set(runs, kind, recipe)
+    for name, table in found.splits.items():
+        write_file(f"{target.url}/{name}.parquet", partial(pq.write_table, table))
+    write_file(f"{target.url}/README.md", found.card.encode())
+    return {name: len(table) for name, table in found.splits.items()}
 
-    splits: dict[str, list[dict[str, Any]]] = {"train": [], "validation": []}
-    for row in sorted(rewrites + unchanged, key=lambda row: row["key"]):
+
+def training_set(runs: Sequence[Folder], kind: Kind, recipe: Recipe) -> TrainingSet:
+    excluded = [prompt for catalog in recipe.exclude for prompt in _prompts_of(catalog)]
+    examples = read_examples(runs, recipe.sure, recipe.margin if kind == "dpo" else None)
+    # Every kind is split over the same prompts, so one's train never meets another's test.
+    sources = list(dict.fromkeys(example.source_prompt for example in examples))
+    barred, held = resembling(sources, excluded), validation_prompts(sources, recipe.validation)
+    examples = [e for e in _of(recipe.generator, examples) if e.source_prompt not in barred]
+    generators = tuple(sorted({example.generator for example in examples}))
+    asked = Trained(instruction=NAMING if generators[1:] else INSTRUCTION, generators=generators)
+    rows, facts = BUILDERS[kind](examples, recipe)
+    if not rows:
+        raise UsageError(
+            f"There is no usable example in {', '.join(run.url for run in runs)}. One needs "
+            f"{NEEDS[kind]}, and no --exclude. The presets paper and rewrite-once prove nothing."
+        )
+    splits: dict[str, list[Row]] = {"train": [], "validation": []}
+    for row in sorted(rows, key=lambda row: (row["key"], row["generator"])):
         splits["validation" if row["source_prompt"] in held else "train"].append(row)
     if not splits["train"]:
         raise UsageError("Every example fell in the validation split. Use --validation 0.")
-    sizes = {name: len(rows) for name, rows in splits.items() if rows}
-    instruction = str(load_settings(["rewrite-model"]).search.instruction)
-    for name in sizes:
-        table = _table(kind, splits[name], instruction, manifest)
-        write_file(f"{target.url}/{name}.parquet", partial(pq.write_table, table))
+    tables = {name: _table(kind, own, asked) for name, own in splits.items() if own}
     card = Template(Path(__file__).with_name("card.md.jinja").read_text("utf-8"), trim_blocks=True)
+    manifests = [require_manifest(run) for run in runs]
     text = card.render(
         kind=kind,
-        sizes=sizes,
-        rewrites=len(rewrites),
-        unchanged=len(unchanged),
-        reviewed=sum(bool(row["decision"]) for row in rewrites + unchanged),
-        excluded=len(barred),
+        sizes={name: len(table) for name, table in tables.items()},
+        facts=facts | {"source prompts left out by `--exclude`": len(barred)},
+        reviewed=sum(bool(row["decision"]) for row in rows),
         recipe=recipe,
-        instruction=instruction,
-        settings=manifest.settings,
-        manifest=json.dumps(manifest.model_dump(), indent=2),
+        asked=asked,
+        runs=[manifest.settings for manifest in manifests],
+        manifests=json.dumps([manifest.model_dump() for manifest in manifests], indent=2),
     )
-    write_file(f"{target.url}/README.md", f"{text}\n".encode())
-    return sizes
+    return TrainingSet(tables, asked, f"{text}\n")
+
+
+def _of(generator: str | None, examples: list[Example]) -> list[Example]:
+    known = sorted({example.generator for example in examples})
+    if generator and generator not in known:
+        raise UsageError(
+            f"No run has the generator {generator}.{suggest(generator, known)} "
+            f"They have: {', '.join(known)}."
+        )
+    return [example for example in examples if generator in (None, example.generator)]
+
+
+def _sft(examples: list[Example], recipe: Recipe) -> tuple[list[Row], dict[str, Any]]:
+    sure = [example for example in examples if example.sure is not None]
+    rewrites = [vars(example) for example in sure if not example.unchanged]
+    wanted = round(len(rewrites) * recipe.keep_share / (1 - recipe.keep_share))
+    alone = [vars(example) | {"gain": 0} for example in sure if example.unchanged][:wanted]
+    facts = {"with a rewrite": len(rewrites), "with a good prompt, repeated unchanged": len(alone)}
+    return rewrites + alone, facts
+
+
+def _dpo(examples: list[Example], _: Recipe) -> tuple[list[Row], dict[str, Any]]:
+    pairs = pairs_of(examples)
+    rows = [
+        vars(pair.example)
+        | {"chosen": pair.example.completion, "rejected": pair.rejected, "gain": pair.gain}
+        for pair in pairs
+    ]
+    return rows, {
+        "in which the untouched prompt wins": sum(pair.example.unchanged for pair in pairs),
+        "whose winner length alone predicts": pairs and f"{length_accuracy(pairs):.0%}",
+    }
+
+
+def _prompts(examples: list[Example], _: Recipe) -> tuple[list[Row], dict[str, Any]]:
+    return [vars(example) for example in examples if example.questions], {}
+
+
+BUILDERS = {"sft": _sft, "dpo": _dpo, "prompts": _prompts}
 
 
 def _prompts_of(url: str) -> list[str]:
@@ -98,20 +146,15 @@ def _prompts_of(url: str) -> list[str]:
     return [prompt for batch in catalog.batches() for prompt in catalog.prompts(batch) if prompt]
 
 
-def _table(
-    kind: Kind, rows: list[dict[str, Any]], instruction: str, manifest: Manifest
-) -> pa.Table:
-    def said(role: str, content: str) -> list[dict[str, str]]:
-        return [{"role": role, "content": content}]
-
-    examples = [
-        {
-            **row,
-            "prompt": said("user", instruction.replace("{prompt}", row["source_prompt"])),
-            **{reply: said("assistant", row[reply]) for reply in REPLIES[kind]},
-            "generator": manifest.settings["generator"]["model"],
+def _table(kind: Kind, rows: list[Row], asked: Trained) -> pa.Table:
+    def conversation(row: Row) -> Row:
+        instruction = asked.instruction.replace("{generator}", row["generator"])
+        turns = {
+            name: ("assistant", row.get(name)) for name in ("completion", "chosen", "rejected")
         }
-        for row in rows
-    ]
-    schema = pa.schema(dict.fromkeys(("prompt", *REPLIES[kind]), MESSAGES) | CARRIED)
-    return pa.Table.from_pylist(examples, schema)
+        turns["prompt"] = "user", instruction.replace("{prompt}", row["source_prompt"])
+        return row | {
+            name: [{"role": role, "content": text}] for name, (role, text) in turns.items()
+        }
+
+    return pa.Table.from_pylist(list(map(conversation, rows)), pa.schema(COLUMNS[kind] | CARRIED))

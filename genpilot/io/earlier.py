@@ -51,7 +51,8 @@ def check_origin(folder: Folder, old: Folder) -> bool:
     """Whether `old` is still to be copied. Raises `UsageError` if `folder` cannot start from it."""
     if folder.exists(ORIGIN) and folder.read(ORIGIN).decode() == old.absolute:
         return False
-    require_manifest(old)
+    if require_manifest(old).job != "search":
+        raise UsageError(f"--from needs a search, and {old.url} holds only rewrites.")
     if read_manifest(folder):
         raise UsageError(
             f"--from starts a new folder, and {folder.url} holds work that did not start from "

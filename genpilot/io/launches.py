@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from genpilot.configs.settings import Settings, TokenPrices
+from genpilot.configs.settings import SEATS, Settings, TokenPrices
 from genpilot.io.manifest import require_manifest
 from genpilot.io.storage import Folder
 from genpilot.records import Usage
@@ -57,7 +57,7 @@ class Terms(Bounds, frozen=True):
 
 
 def remember_launch(folder: Folder, settings: Settings, terms: Terms | None) -> None:
-    models = settings.models().items()
+    models = settings.only("generator", *SEATS).models().items()  # An evaluation may need any.
     stored = {name: model.model_dump(include=set(REMEMBERED)) for name, model in models}
     folder.replace(
         LAUNCH, json.dumps(stored | {"terms": terms and terms.model_dump()}, indent=2).encode()

@@ -37,10 +37,15 @@ class Provenance(BaseModel, frozen=True):
 
 class Manifest(Provenance, frozen=True):
     settings: dict[str, Any]
+    job: str = "search"
 
     def check_against(self, stored: "Manifest", folder: Folder) -> None:
         """A folder never mixes two searches."""
         afresh = f"give another --output, with --from {folder.url} to keep what it has found."
+        if stored.job != self.job:
+            raise UsageError(
+                f"{folder.url} holds a {stored.job}, and this is a {self.job}. Give another --output."
+            )
         if (stored.format_version, stored.templates) != (self.format_version, self.templates):
             raise UsageError(
                 f"{folder.url} was begun by a release of GenPilot that searches differently. It "

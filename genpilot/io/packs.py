@@ -47,7 +47,7 @@ def pack(folder: Folder) -> None:
 
 def _cover(folder: Folder, table: str, shards: Sequence[str]) -> tuple[list[str], list[str]]:
     """The packs that hold only these shards and none twice, and the shards that they leave."""
-    packs, loose = [], set(shards)
+    packs, loose = [], set(shards if folder.exists(table) else ())
     for name in folder.names(f"{PACKS}/{table}", ".parquet"):
         path = folder.path(f"{PACKS}/{table}/{name}.parquet")
         held = json.loads(pq.read_schema(path, filesystem=folder.fs).metadata[b"shards"])

@@ -40,6 +40,7 @@ class Shift(Presence):
     seconds: float = 0
     prompt_seconds: float = 0
     images: int = 0
+    prompts: int = 0
 
 
 def read_shifts(folder: Folder) -> dict[str, Shift]:

@@ -23,6 +23,7 @@ IMAGES_PER_GROUP = 32  # Bounds the writer's memory, and keeps a column chunk fa
 class Shard:
     name: str
     items: tuple[Item, ...]
+    records: tuple[Work, ...] = ()  # Its finished ones, if its job keeps no journal.
 
 
 def write_shard(folder: Folder, name: str, rows: Sequence[Sequence[str | None]]) -> None:
@@ -52,7 +53,7 @@ def rows_by_key(
 ) -> Iterator[Row]:
     """A run's table's rows for some keys, given each key's shard, and with columns `among` values.
 
-    Only the row groups that hold such a row are read.
+    Only the row groups that hold such a row are read. A job that draws nothing lacks some tables.
     """
     blank, wanted = dict.fromkeys(TABLES[table].columns), {"key": list(places), **among}
 
@@ -60,7 +61,7 @@ def rows_by_key(
         masks = (pc.is_in(rows[name], pa.array(own, pa.string())) for name, own in wanted.items())
         return reduce(pc.and_, masks)
 
-    for shard in sorted(set(places.values())):
+    for shard in sorted(set(places.values())) if folder.exists(table) else ():
         with folder.fs.open(folder.path(f"{table}/{shard}.parquet")) as file:
             parquet = pq.ParquetFile(file)
             for group in range(groups := parquet.num_row_groups):
@@ -92,7 +93,8 @@ def commit(folder: Folder, shard: Shard, kind: type[Work], tables: Mapping[str, 
     """
     try:
         journals = {item.key: PromptJournal(folder, shard.name, item.key) for item in shard.items}
-        records = [(key, journal.finished(kind), journal) for key, journal in journals.items()]
+        works = shard.records or [journal.finished(kind) for journal in journals.values()]
+        records = list(zip(journals, works, journals.values(), strict=True))
         for name in sorted(tables, key=lambda name: name == COMMIT):
             folder.create(f"{name}/{shard.name}.parquet", partial(_write, tables[name], records))
     except FileNotFoundError:

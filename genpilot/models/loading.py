@@ -11,7 +11,7 @@ from genpilot.models.memory import Berth, MemoryPlan
 from genpilot.models.own import OwnGenerator, OwnJudge
 from genpilot.models.preflight import check_hardware
 from genpilot.models.remote_chat import RemoteChat
-from genpilot.models.remote_images import RemoteImages
+from genpilot.models.remote_images import RemoteImages, Unloaded
 from genpilot.models.vetting import Vetted
 from genpilot.models.vllm import VllmServer
 from genpilot.ports import GenPilotError, JobError, Models
@@ -25,7 +25,8 @@ async def open_models(settings: Settings) -> AsyncIterator[Models]:
     async with open_named(settings, settings.models()) as opened:
         own = {seat: opened.pop(seat) for seat in JUDGES if isinstance(opened.get(seat), OwnJudge)}
         agents = {seat: opened[settings.seated(seat)] for seat in settings.seats}
-        yield Models(opened["generator"], agents, own.get("judge"), own.get("auditor"))
+        generator = opened.get("generator") or Unloaded(settings.generator)
+        yield Models(generator, agents, own.get("judge"), own.get("auditor"))
 
 
 @asynccontextmanager

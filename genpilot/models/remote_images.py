@@ -31,6 +31,21 @@ def estimated_spare_tokens(text: str, token_limit: int | None) -> int:
     return (limit - len(text)) // CHARACTERS_PER_TOKEN
 
 
+class Unloaded:
+    """The generator of a job that draws nothing. Only its limit on a text is needed."""
+
+    seeded = False
+
+    def __init__(self, settings: GeneratorSettings) -> None:
+        self._token_limit = settings.token_limit
+
+    async def spare_tokens(self, text: str) -> int:
+        return estimated_spare_tokens(text, self._token_limit)
+
+    async def draw(self, text: str, seed: int, frame: Frame = PLAIN) -> Picture:
+        raise JobError("This job loads no generator.")
+
+
 class RemoteImages:
     def __init__(self, settings: GeneratorSettings) -> None:
         self._settings, self._endpoint = settings, Endpoint("generator", settings)

@@ -63,7 +63,7 @@ def run_night(
     ports: dict[str, Any] = {"beam_args": beam_args, "on_progress": on_progress}
     ports["open_models"], benchmark = open_models, benchmark_of(source.schema, question_sets)
     evaluator = Evaluator(
-        nights.folder / date, settings, benchmark, question_sets, settings, **ports
+        nights.folder / date, settings, benchmark, question_sets, searched=settings, **ports
     )
     if against := nights.baseline(date, baseline):
         evaluator = _held_to(evaluator, nights.folder / against.date, against)

@@ -50,6 +50,7 @@ class Evaluator:
     question_sets: Sequence[QuestionSet] | None = None
     searched: Settings | None = None
     revisions: Mapping[tuple[str, str | None], str] = field(default_factory=dict)
+    sample: int | None = None
     beam_args: Sequence[str] = ()
     on_progress: OnProgress | None = None
     open_models: OpenModels = open_checked
@@ -72,6 +73,7 @@ class Evaluator:
             seed=settings.seed,
             agent=settings.agent.identity() if judge.factory or self.asks else None,
             roles=roles or None,
+            sample=self.sample,
             choosing=choosing or None,
         )
 
@@ -113,6 +115,7 @@ def evaluate(
     prompt_column: str | None = None,
     rewrite_column: str | None = None,
     encoding: str | None = None,
+    sample: int | None = None,
     hard_to: str | Path | None = None,
     hard_under: float = 0.81,
     beam_args: Sequence[str] = (),
@@ -121,14 +124,14 @@ def evaluate(
 ) -> Evaluation:
     """Score each prompt and its rewrite on unseen seeds. `configs` and `values` change the run's.
 
-    With a `catalog`, `output` needs no search: its rows are scored as they are, with the rewrites
-    in `rewrite_column`. `questions` is a file in DPG-Bench's columns. Without one, a GenEval catalog
-    is checked against its metadata, and any other against the agent's questions. `hard_to` gets the
-    prompts whose originals score under `hard_under` on four more seeds.
+    With a `catalog`, `output` needs no search: its rows are scored as they are, with any rewrites
+    in `rewrite_column`. `questions` is a file in DPG-Bench's columns. Without one, GenEval's
+    metadata is used if it is there, or else the agent's questions. `sample` takes so many prompts
+    at random. `hard_to` gets those whose originals score under `hard_under` on four more seeds.
     """
     run, question_sets = Folder(output), read_question_file(str(questions)) if questions else None
     ports: dict[str, Any] = {"beam_args": beam_args, "on_progress": on_progress}
-    ports |= {"open_models": open_models, "question_sets": question_sets}
+    ports |= {"open_models": open_models, "question_sets": question_sets, "sample": sample}
 
     def score(evaluator: Evaluator, rows: Callable[[], Iterable[Source]]) -> Folder:
         folder = evaluator.score(rows())
@@ -148,26 +151,29 @@ def evaluate(
             evaluator = Evaluator(
                 run, settings, benchmark_of(source.schema, question_sets), **ports
             )
-            folder = score(evaluator, lambda: given_rows(staged))
+            folder = score(evaluator, lambda: given_rows(staged, sample))
     else:
         if not run.exists(SNAPSHOT):
             raise UsageError(f"{run.url} is no run's folder. To score a catalog, add --output DIR.")
         earlier, settings = settings_of(run), settings_of(run, configs, values)
         _check_code(run, settings, configs, values)
-        searched = earlier if run.names(PLANS) else None
-        commits = commits_of(manifest.require_manifest(run), earlier)
+        made, launched = manifest.require_manifest(run), run.names(PLANS)
+        searched, commits = (
+            earlier if launched and made.job == "search" else None,
+            commits_of(made, earlier),
+        )
         benchmark = benchmark_of(their_columns(run)[0], question_sets)
         evaluator = Evaluator(
             run, settings, benchmark, searched=searched, revisions=commits, **ports
         )
-        folder = score(evaluator, lambda: (sources if searched else given_rows)(run))
+        folder = score(evaluator, lambda: (sources if launched else given_rows)(run, sample))
     aggregate(run)
     return read_evaluation(folder)
 
 
 @contextmanager
 def enrolled(run: Folder, listing: Listing, settings: Settings) -> Iterator[Folder]:
-    """A stand-in for the folder of a catalog that is not searched. It is copied there on success."""
+    """A stand-in for the folder of an unsearched catalog. It is copied there on success."""
     check_templates(settings)
     check_folder(run)
     if run.names(PLANS):
@@ -181,10 +187,11 @@ def enrolled(run: Folder, listing: Listing, settings: Settings) -> Iterator[Fold
             upload(run, name, Path(scratch, name))
 
 
-def given_rows(run: Folder) -> Iterator[Source]:
+def given_rows(run: Folder, sample: int | None) -> Iterator[Source]:
     """Of a folder without a search, in which no row is waiting for one."""
     return (
-        replace(row, status="given") if row.status == "pending" else row for row in sources(run)
+        replace(row, status="given") if row.status == "pending" else row
+        for row in sources(run, sample)
     )
 
 

@@ -25,11 +25,12 @@ from genpilot.pipeline.check import open_checked
 from genpilot.pipeline.conclude import conclude
 from genpilot.pipeline.options import beam_options, fitted, fleet_of, on_dataflow
 from genpilot.pipeline.planning import Prepared
-from genpilot.pipeline.prepare import launching, prepare
+from genpilot.pipeline.prepare import launching
 from genpilot.ports import JobError
 from genpilot.transforms import OptimizePrompts, ReadShards, WriteResults
 from genpilot.transforms.faults import storage_faults, take_fault
 from genpilot.transforms.job import Job
+from genpilot.transforms.searching import SearchJob
 
 OnProgress = Callable[[LiveProgress, int], None]
 
@@ -61,6 +62,7 @@ def run(
     detach: bool = False,
     on_progress: OnProgress | None = None,
     open_models: OpenModels = open_checked,
+    kind: type[Job] = SearchJob,
 ) -> Summary:
     """Optimize the catalog's prompts that have no result in `output` yet.
 
@@ -69,7 +71,7 @@ def run(
     do. With `detach`, a Dataflow job is left to run alone. Raises `UsageError` for bad input, and
     `JobError` if the job stops; finished work is kept either way.
     """
-    options = beam_options(beam_args, str(output), settings)
+    options = beam_options(beam_args, str(output), settings := kind.settled(settings))
     with launching(
         catalog,
         output,
@@ -80,6 +82,7 @@ def run(
         start_from=start_from,
         fleet=fleet_of(options),
         open_models=open_models,
+        kind=kind,
     ) as prepared:
         ended = execute(prepared, options, on_progress, detach)
     job, folder = prepared.job, Folder(output)
@@ -100,15 +103,16 @@ def estimate(
     encoding: str | None = None,
     start_from: str | Path | None = None,
     beam_args: Sequence[str] = (),
+    kind: type[Job] = SearchJob,
 ) -> Estimate:
     """What `run` would do. It loads no model and writes nothing.
 
     For Dataflow it builds the real job graph offline, and so counts the whole catalog.
     """
-    options = beam_options(beam_args, str(output), settings)
+    options = beam_options(beam_args, str(output), settings := kind.settled(settings))
     chosen, remote = options.get_all_options(drop_default=True), on_dataflow(options)
     with tempfile.TemporaryDirectory() as empty:
-        prepared = prepare(
+        launch = launching(
             catalog,
             empty if remote else output,
             settings,
@@ -118,8 +122,10 @@ def estimate(
             start_from=start_from,
             fleet=fleet_of(options),
             dry_run=True,
+            kind=kind,
         )
-        folder, terms = prepared.job.folder, prepared.terms
+        with launch as prepared:
+            folder, terms = prepared.job.folder, prepared.terms
         prompts = max(0, prepared.plan.prompts - in_journal(folder, committed(folder)).finished)
         ahead = forecast(folder, terms, prompts, prepared.plan.length)
     graph_bytes = None

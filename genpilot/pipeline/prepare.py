@@ -28,9 +28,9 @@ from genpilot.pipeline.conclude import same_models, taught
 from genpilot.pipeline.planning import ONE_WORKER, Fleet, Prepared, planned
 from genpilot.ports import UsageError
 from genpilot.report.page import REPORT
-from genpilot.search.parts import check_search
 from genpilot.search.playbook.start import carried
 from genpilot.transforms.faults import storage_faults
+from genpilot.transforms.job import Job
 from genpilot.transforms.searching import SearchJob
 
 PACKAGES = ("genpilot", "apache-beam", "diffusers", "transformers", "torch", "scikit-learn")
@@ -45,6 +45,7 @@ def prepare(
     catalog: str | Path, output: str | Path, settings: Settings, **options: Any
 ) -> Prepared:
     """Plan what is left of the catalog, for a pipeline of your own. See `launching`."""
+    settings = SearchJob.settled(settings)
     with launching(catalog, output, settings, **options) as prepared:
         return prepared
 
@@ -61,33 +62,34 @@ def launching(
     start_from: str | Path | None = None,
     fleet: Fleet = ONE_WORKER,
     dry_run: bool = False,
+    kind: type[Job] = SearchJob,
     open_models: OpenModels = open_checked,
 ) -> Iterator[Prepared]:
     """Plan what is left of the catalog. Bad input raises `UsageError` before anything is written.
 
+    The settings have been `settled` by their `kind` of job.
     `start_from` is an earlier output folder, whose questions, rewrites and playbook are carried.
     A dry run writes nothing and looks for no model.
     """
-    check_search(settings)
     check_endpoints(settings.models())
     source = open_catalog(str(catalog), prompt_column, encoding, settings.columns)
     folder = Folder(output)
     check_folder(folder)
-    stored = describe(folder, settings)
+    stored = describe(folder, settings).model_copy(update={"job": kind.name})
     manifest.check(folder, stored)
     old = Folder(start_from) if start_from and check_origin(folder, Folder(start_from)) else None
     found = (
         stored if dry_run else stored.model_copy(update=inspect(settings, stored.revisions, fleet))
     )
     manifest.check(folder, found)
-    job = SearchJob(folder.absolute, settings, found, open_models)
+    job = kind(folder.absolute, settings, found, open_models)
     with planned(job, listing_of(source), limit, fleet, dry_run) as prepared:
         log.info("%s", source.usage)
         if "negative_prompt" in source.setting_columns and settings.generator.guidance == 0:
             log.warning("A negative prompt has no effect at this generator's guidance of 0.")
         if old and not dry_run:
             with storage_faults(job):
-                learned, alike = taught(old), same_models(old, job.manifest)
+                learned, alike = taught(old), same_models(old, found)
                 copy_earlier(folder, old, learned and carried(learned, settings.search, alike))
         yield prepared
 

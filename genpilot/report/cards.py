@@ -36,6 +36,7 @@ class Method:
     threshold: float = 0.5
     takes_any: bool = False
     picks_images: bool = False
+    draws: bool = True
 
     @classmethod
     def of(cls, folder: Folder) -> "Method":
@@ -43,13 +44,18 @@ class Method:
             return cls()
         search = manifest.settings["search"]
         return cls(
-            search["threshold"], search["accept"] == "always", search["method"] == "best-of-n"
+            search["threshold"],
+            search["accept"] == "always",
+            search["method"] == "best-of-n",
+            manifest.job == "search",
         )
 
     def label(self, status: str) -> str:
         """Format 1 called a rewrite improved even if it was taken whatever it scored."""
         if self.takes_any and status == "improved":
             return "rewritten"
+        if not self.draws and status == "no_gain":
+            return "kept"
         return "best_image_kept" if self.picks_images and status == "no_gain" else status
 
 
@@ -115,7 +121,7 @@ class Card:
 
     @cached_property
     def checks(self) -> list[Check]:
-        if not (result := self.result):
+        if not ((result := self.result) and result["questions"]):
             return []
         purpose = "confirmation" if result["confirmed"] else "search"
         scores = [s for s in self.tables["scores"] if s["purpose"] == purpose and s["answers"]]

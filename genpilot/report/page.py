@@ -28,6 +28,7 @@ def write_report(
     values = {
         "name": folder.root.rpartition("/")[2],
         "settings": manifest and manifest.settings,
+        "method": method,
         "summary": summary,
         "statuses": {method.label(status): rows for status, rows in summary.rows.items()},
         "tactics": stats["playbook"].to_pylist(),

@@ -43,7 +43,7 @@ class Desk:
                 pair = card.rewrite != card.prompt or self.method.picks_images
                 card.images = {
                     kind: f"{self.root}image/{key}/{kind}"
-                    for kind in ("before", "after")[: 1 + pair]
+                    for kind in ("before", "after")[: (1 + pair) * self.method.draws]
                 }
             cards.append(card)
         return cards

@@ -38,13 +38,14 @@ class Known(NamedTuple):
     prompt: str
     rewrite: str
     score: float | None
+    finished: bool
 
     def is_in(self, line: Line) -> bool:
         """Whether the line was exported from this search, as far as its score shows."""
         with suppress(ValueError):
             theirs = float(line.score_after.replace(",", "."))
             return self.score is not None and abs(theirs - self.score) < 1e-6
-        return line.status not in ("improved", "rewritten") or self.score is not None
+        return line.status not in ("improved", "rewritten") or self.finished
 
 
 class Imported(NamedTuple):
@@ -113,7 +114,7 @@ def _change(line: Line, matches: list[Known], log: DecisionLog) -> Decision | No
             raise ValueError("its text differs, and it is not from this search. Give it a decision")
     if len(matches) > 1:
         raise ValueError("several rows have this prompt; export with --with decision, for its key")
-    (key, prompt, rewrite, score) = matches[0]
+    key, prompt, rewrite, _, finished = matches[0]
     standing = log.standing.get(key)
     texts = {_bare(text): text for text in (standing and standing.text, rewrite, prompt) if text}
     text = prompt if as_given else texts.get(cell, line.optimized_prompt)
@@ -122,12 +123,12 @@ def _change(line: Line, matches: list[Known], log: DecisionLog) -> Decision | No
     if word in DECLINES:
         text = prompt
     elif word in ACCEPTS and as_given:
-        if score is None or line.status in ("pending", "failed"):
+        if not finished or line.status in ("pending", "failed"):
             raise LookupError
         text = rewrite  # It was exported with its original kept, and is accepted after all.
     if standing and standing.text == text:
         return None
-    return Decision.of(key, text, prompt, None if score is None else rewrite)
+    return Decision.of(key, text, prompt, rewrite if finished else None)
 
 
 def _check_edit(line: Line, prompt: str) -> None:

@@ -1,6 +1,7 @@
 """Try the models on things whose answers are known, before any prompt depends on them."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
@@ -11,9 +12,10 @@ from genpilot.agents import roles
 from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
 from genpilot.configs.settings import JUDGES, Settings
-from genpilot.ports import HARMLESS, JobError, Models, NoImage, Picture, PromptError
+from genpilot.ports import HARMLESS, JobError, Malformed, Models, NoImage, Picture, PromptError
 from genpilot.records import Seat
 from genpilot.search.context import together
+from genpilot.search.proposal.rewriters import applied, blind_values
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 170, 50), "blue": (30, 70, 220)}
 MARGIN = 0.2  # By which the right image's P(yes) must lead the others'.
@@ -75,7 +77,10 @@ async def _check_seat(agents: Agents, settings: Settings, seat: Seat, health: He
             await agents.ask(roles.QUESTION, text=HARMLESS, before="")
         case "refiner" if not settings.search.instruction:
             role = replace(roles.REWRITE, temperature=roles.REFINE.temperature)
-            await agents.sample(role, 2, settings.seed, None, prompt=HARMLESS)
+            await agents.sample(role, 2, settings.seed, None, **blind_values(settings, HARMLESS))
+        case "rewriter" if settings.rewriter:
+            with suppress(Malformed):  # It need only answer: each of its texts is checked.
+                await applied(agents, settings, HARMLESS)
         case "captioner" if own:
             await agents.ask(roles.CAPTION, _circle("red"))
         case _ if seat in JUDGES and (own or seat == "judge"):

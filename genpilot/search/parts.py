@@ -24,7 +24,7 @@ from genpilot.search.proposal import guard
 from genpilot.search.proposal.entry import Proposer
 from genpilot.search.proposal.merging import agent_merge, spliced
 from genpilot.search.proposal.refiner import Refiner
-from genpilot.search.proposal.rewriters import earlier_first, instructed, rewrite_blind
+from genpilot.search.proposal.rewriters import instructed, openings_first, rewrite_blind
 from genpilot.search.proposal.tactics import by_playbook, in_turn, tactics_of
 
 # A schedule of the paper's or a baseline's kind gathers no evidence of its own, so it confirms.
@@ -49,12 +49,12 @@ def choose_parts(settings: Settings, own_judge: JudgeModel | None = None) -> Par
     options = settings.search
     acceptance = ACCEPTANCES[options.accept](options)
     tactics, merge = tactics_of(options), MERGES[options.merge]
-    proposer = earlier_first(Refiner(tactics, in_turn, merge))
+    proposer = openings_first(Refiner(tactics, in_turn, merge))
     policy: Policy
     match options.method:
         case "genpilot" if options.by_evidence:
             policy = Evidence(options, tactics, reserve=PAIR * settings.audit)
-            proposer = earlier_first(Refiner(tactics, by_playbook, merge))
+            proposer = openings_first(Refiner(tactics, by_playbook, merge))
         case "genpilot":
             policy = (Race if options.race else Paper)(options, acceptance)
         case "best-of-n":
@@ -72,6 +72,8 @@ def check_search(settings: Settings) -> None:
     options, parts = settings.search, choose_parts(settings)
     if options.instruction and parts.proposer is not instructed:
         raise UsageError("search.instruction is only for the method rewrite.")
+    if settings.rewriter and options.method != "genpilot":
+        raise UsageError("A baseline takes no rewriter. Name its model with refiner.model.")
     if options.max_images and options.max_images < parts.policy.least_images:
         raise UsageError(
             f"search.max_images must be at least {parts.policy.least_images} with these seeds and "

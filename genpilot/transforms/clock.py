@@ -44,6 +44,7 @@ class Clock:
             yield
         finally:
             self._advance()
+            self._shift.prompts += 1
             self._shift.images += work.cost.images - self._working.pop(id(work))[1]
 
     def _advance(self) -> None:

@@ -7,24 +7,23 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from genpilot.configs.settings import Settings
-from genpilot.io.journal import PromptJournal
 from genpilot.io.launches import Bounds
 from genpilot.io.manifest import Provenance
 from genpilot.io.storage import Folder
 from genpilot.io.tables import Table
 from genpilot.models.loading import OpenModels
-from genpilot.ports import Models
+from genpilot.ports import Journal, Models
 from genpilot.records import Item, Work
 
 # Carries a state to its end, saving it as it goes.
-Step = Callable[[Any, Models, PromptJournal], Awaitable[None]]
+Step = Callable[[Any, Models, Journal], Awaitable[None]]
 
 
 class Crew(Protocol):
     """How one worker carries out a job's items, and what they share beyond the models."""
 
     def begin(self, item: Item) -> Work:
-        """The state of an item on which no work is stored. It may block."""
+        """The state of an item on which no work is stored. It may block, if journaled."""
 
     def take_on(self, keys: Sequence[str], stored: Sequence[Any]) -> Step:
         """How to work on each item of a shard, given the states that its journal has."""
@@ -43,12 +42,20 @@ class Job(ABC):
     open_models: OpenModels
     id: str = field(default_factory=lambda: uuid.uuid4().hex, kw_only=True)
 
+    name: ClassVar[str]
+    # Without a journal a shard's work is kept in memory, and an interruption loses it.
+    journaled: ClassVar[bool] = True
     state_type: ClassVar[type[Work]]
     tables: ClassVar[Mapping[str, Table]]
 
     @property
     def folder(self) -> Folder:
         return Folder(self.output)
+
+    @classmethod
+    def settled(cls, settings: Settings) -> Settings:
+        """The settings as this kind of job uses them. Raises `UsageError` for any that it cannot."""
+        return settings
 
     @abstractmethod
     def crew(self) -> Crew: ...

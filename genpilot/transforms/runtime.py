@@ -2,12 +2,12 @@
 
 import asyncio
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.manifest import claim
@@ -31,6 +31,11 @@ class Outcome:
     prompts: int = 0
     failures: int = 0
     cost: Usage = Usage()  # noqa: RUF009
+
+    @classmethod
+    def of(cls, shard: Shard, done: Sequence[Work]) -> "Outcome":
+        failures = sum(work.failure is not None for work in done)
+        return cls(shard, len(done), failures, sum((work.cost for work in done), Usage()))
 
 
 class Runtime:
@@ -79,7 +84,7 @@ class Runtime:
         try:
             if await asyncio.to_thread(is_committed, self._folder, shard.name):
                 return Outcome(shard)
-            return await self._work(shard, started)
+            return await (self._work if self._job.journaled else self._dash)(shard, started)
         except Exception as error:
             # An attempt that commits deletes the journal from under any other.
             if await asyncio.to_thread(is_committed, self._folder, shard.name):
@@ -98,10 +103,7 @@ class Runtime:
         async def finish(key: str) -> None:
             self._breaker.started(key)
             state = stored.get(key) or await asyncio.to_thread(self._crew.begin, items[key])
-            try:
-                await self._take(step, state, journals[key])
-            except PromptError as error:
-                state.failure = Failure(kind=error.kind, message=str(error))
+            await self._attempt(step, state, journals[key])
             async with self._breaker.ending(state, journals[key]):
                 finished[key] = await asyncio.to_thread(journals[key].finish, state)
 
@@ -110,18 +112,46 @@ class Runtime:
                 await self._take(more, state, journals[state.key])
                 await asyncio.to_thread(journals[state.key].amend, state)
 
+        await self._each(finish, fresh, started)
+        followed = self._crew.follow_up([finished[key] for key in items])
+        await together(amend(*pair) for pair in followed)
+        return Outcome.of(shard, [finished[key] for key in fresh])
+
+    async def _dash(self, shard: Shard, started: Future[None]) -> Outcome:
+        """For items that take a model less time than a journal would take the disk."""
+        states, step = list(map(self._crew.begin, shard.items)), self._crew.take_on([], [])
+
+        async def finish(state: Work) -> None:
+            self._breaker.started(state.key)
+            journal = PromptJournal(self._folder, shard.name, state.key)
+            await self._attempt(step, state, journal)
+            async with self._breaker.ending(state, journal):
+                pass
+
+        await self._each(finish, states, started)
+        if not all(state.failure for state in states):
+            await asyncio.to_thread(self._claim)
+        return Outcome.of(replace(shard, records=tuple(states)), states)
+
+    async def _each(
+        self,
+        work: Callable[[Any], Coroutine[Any, Any, None]],
+        items: Iterable[Any],
+        started: Future[None],
+    ) -> None:
         async with asyncio.TaskGroup() as group:
-            for key in fresh:
+            for item in items:
                 await self._slots.acquire()
-                group.create_task(finish(key)).add_done_callback(lambda _: self._slots.release())
+                group.create_task(work(item)).add_done_callback(lambda _: self._slots.release())
             # A worker that took a shard before it had room would keep it from an idle one.
             async with self._slots:
                 started.set_result(None)
-        followed = self._crew.follow_up([finished[key] for key in items])
-        await together(amend(*pair) for pair in followed)
-        done = [finished[key] for key in fresh]
-        failures = sum(work.failure is not None for work in done)
-        return Outcome(shard, len(done), failures, sum((work.cost for work in done), Usage()))
+
+    async def _attempt(self, step: Step, state: Work, journal: PromptJournal) -> None:
+        try:
+            await self._take(step, state, journal)
+        except PromptError as error:
+            state.failure = Failure(kind=error.kind, message=str(error))
 
     def _stored(
         self, shard: str, journals: Mapping[str, PromptJournal]

@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import Settings
 from genpilot.io.earlier import earlier_of, keep_leader
-from genpilot.io.journal import PromptJournal
 from genpilot.io.launches import Bounds
 from genpilot.io.manifest import Manifest
 from genpilot.io.playbooks import FolderShelf
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES
-from genpilot.ports import Models, PromptError
+from genpilot.ports import Journal, Models, PromptError
 from genpilot.records import Item, RowSettings, SearchState, Work, key_of
 from genpilot.search.audit import audit, choose_sample
 from genpilot.search.budget import AUDIT_SHARE, Budget, Market
 from genpilot.search.optimize import optimize
-from genpilot.search.parts import choose_parts
+from genpilot.search.parts import check_search, choose_parts
 from genpilot.search.playbook.learner import Learner
 from genpilot.search.playbook.start import starting_playbook
 from genpilot.transforms.job import Job, Step
@@ -49,7 +48,7 @@ class SearchCrew:
         # Under a pinned playbook no prompt depends on another, so that a run can be repeated.
         shared = None if isinstance(self._settings.search.playbook, Playbook) else budget
 
-        async def search(state: SearchState, models: Models, journal: PromptJournal) -> None:
+        async def search(state: SearchState, models: Models, journal: Journal) -> None:
             playbook = await self._learner.playbook_for(state)
             try:
                 await optimize(state, self._settings, models, journal, playbook, shared)
@@ -63,7 +62,7 @@ class SearchCrew:
         return search
 
     def follow_up(self, finished: Sequence[SearchState]) -> list[tuple[Work, Step]]:
-        async def step(state: SearchState, models: Models, journal: PromptJournal) -> None:
+        async def step(state: SearchState, models: Models, journal: Journal) -> None:
             await audit(state, self._settings, models, journal)
 
         return [(state, step) for state in choose_sample(finished, self._settings)]
@@ -71,8 +70,14 @@ class SearchCrew:
 
 class SearchJob(Job):
     manifest: Manifest
+    name = "search"
     state_type = SearchState
     tables = TABLES
+
+    @classmethod
+    def settled(cls, settings: Settings) -> Settings:
+        check_search(settings)
+        return settings
 
     def crew(self) -> SearchCrew:
         return SearchCrew(self.folder, self.settings)

@@ -36,7 +36,7 @@ def test_it_opens_whole(out, tmp_path):
     assert summarize(folder).under_way.cost.images == 4
     assert (out / "report.html").read_text().count("<img") == 3
     assert read_evaluation(find_evaluation(folder, None)).figures[0].gain == pytest.approx(100 / 3)
-    assert export_training_set(folder, "dpo", str(tmp_path / "set"), Recipe()) == {"train": 1}
+    assert export_training_set([folder], "dpo", str(tmp_path / "set"), Recipe()) == {"train": 1}
 
 
 def texts_of(out):

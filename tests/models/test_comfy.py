@@ -98,7 +98,7 @@ def test_each_failure_has_its_owner(comfyui):
     (fault,) = drawn(
         comfyui.url, ("a kite", 1), presets=[], workflow=STOCK | {"1": node("Unheard")}
     )
-    assert (type(fault), "Unheard does not exist" in str(fault)) == (JobError, True)
+    assert isinstance(fault, JobError) and "Unheard does not exist" in str(fault)
 
 
 def test_a_workflow_that_never_works_or_never_ends_stops_the_job(comfyui):

@@ -124,7 +124,7 @@ def test_a_setting_that_the_pipeline_cannot_take_stops_the_job():
 
 
 def test_a_text_that_breaks_the_pipeline_fails_alone():
-    with pytest.raises(PromptError, match="could not draw this text"):
+    with pytest.raises(PromptError, match="could not draw this row"):
         draw(generator("demo"), ("\ud800", 1))
 
 
@@ -189,7 +189,7 @@ def test_a_single_file_that_is_none_is_refused(tmp_path, content, cause):
 
 
 def test_rows_of_one_size_share_a_batch_and_each_keeps_its_negative_prompt(tmp_path):
-    stable_diffusion().save_pretrained(tmp_path)
+    BUILDERS["sd14"]().save_pretrained(tmp_path)
 
     def model():
         return generator("sd14", model=str(tmp_path), steps=2, negative_prompt="blue", **SMALL)

@@ -128,7 +128,7 @@ def accelerator(kind, count):
 )
 def test_what_dataflow_would_accept_and_then_fail_on_is_refused(flags, message):
     with pytest.raises(UsageError, match=message):
-        beam_options(flags, "gs://bucket/out", settings())
+        beam_options(flags, "gs://bucket/out", settings(generator__base_url=None))
 
 
 def test_workers_cannot_reach_a_local_output_or_a_local_key():

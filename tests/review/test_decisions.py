@@ -120,7 +120,9 @@ def test_a_decision_before_the_search_stands_and_is_no_verdict_on_its_rewrite(tm
     import_sheet(Folder(out := tmp_path / "out"), sheet(out, {1: {"decision": "original"}}))
     summary = run(tmp_path, [FAULTY, TWO_FAULTS])
     assert (shipped(out)[1]["optimized_prompt"], summary.reviewed.judged) == (TWO_FAULTS, 0)
-    assert export_training_set(Folder(out), "dpo", str(tmp_path / "set"), Recipe()) == {"train": 1}
+    assert export_training_set([Folder(out)], "dpo", str(tmp_path / "set"), Recipe()) == {
+        "train": 1
+    }
 
 
 def test_two_reviewers_of_one_folder_lose_no_decision(tmp_path):
@@ -138,7 +140,7 @@ def test_decisions_reach_the_training_sets(out, tmp_path):
     import_sheet(Folder(out), sheet(out, CHANGES))
     sets = {}
     for kind in ("sft", "dpo"):
-        export_training_set(Folder(out), kind, str(tmp_path / kind), Recipe(validation=0))
+        export_training_set([Folder(out)], kind, str(tmp_path / kind), Recipe(validation=0))
         sets[kind] = {
             row["source_prompt"]: row
             for row in pq.read_table(tmp_path / kind / "train.parquet").to_pylist()

@@ -1,8 +1,3 @@
--- The rewrites that are sure enough to learn from, with their gain in the share of requirements met.
-CREATE VIEW proven AS
-SELECT key, coalesce(expected_gain, score_after - score_before) AS gain FROM results
-WHERE confirmed OR (status = 'improved' AND p_better >= 0.8);
-
 -- What became of each catalog row. A prompt is failed only while it has no result.
 CREATE VIEW outcomes AS
 SELECT

@@ -2,8 +2,8 @@
 SELECT
     decision,
     count(*) AS prompts,
-    count(*) FILTER (status <> 'rewritten' AND NOT blind) AS judged,
-    count(*) FILTER (status <> 'rewritten' AND NOT blind AND text = optimized_prompt) AS agreed
+    count(*) FILTER (status <> 'rewritten' AND images > 0 AND NOT blind) AS judged,
+    count(*) FILTER (status <> 'rewritten' AND images > 0 AND NOT blind AND text = optimized_prompt) AS agreed
 FROM decisions
 SEMI JOIN catalog USING (key)
 LEFT JOIN results USING (key)

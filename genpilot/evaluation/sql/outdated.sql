@@ -3,5 +3,5 @@ WITH now AS (SELECT key, optimized_prompt AS text FROM shipped WHERE wanted AND 
 SELECT count(DISTINCT key) FROM (
     SELECT key FROM evaluated ANTI JOIN now USING (key, text)
     UNION ALL
-    SELECT key FROM now ANTI JOIN evaluated USING (key)
+    SELECT key FROM now ANTI JOIN evaluated USING (key) WHERE NOT $sampled
 )

@@ -1,1 +1,3 @@
-SELECT DISTINCT key, prompt, optimized_prompt, score_after FROM outcomes WHERE key IS NOT NULL
+SELECT DISTINCT key, prompt, optimized_prompt, score_after, status NOT IN ('failed', 'pending')
+FROM outcomes
+WHERE key IS NOT NULL

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from genpilot.configs.settings import SearchSettings, Tactic
-from genpilot.records import EARLIER, ORIGINAL, Edit, StopReason
+from genpilot.records import ORIGINAL, Edit, StopReason
 from genpilot.search.budget import AUDIT_SHARE, LEEWAY
 from genpilot.search.context import Search
 from genpilot.search.decision.cluster import cluster_round
@@ -18,7 +18,7 @@ from genpilot.search.diagnosis.branches import diagnose, score_original
 from genpilot.search.proposal.entry import Order
 from genpilot.search.proposal.memory import remember
 from genpilot.search.proposal.merging import by_segment
-from genpilot.search.proposal.rewriters import counted_leaders, untried_rewrite
+from genpilot.search.proposal.rewriters import counted_leaders, opening
 from genpilot.search.proposal.tactics import by_playbook
 from genpilot.search.scoring import score
 from genpilot.search.seeds import chance
@@ -56,13 +56,13 @@ class Evidence(Policy):
         state, options = search.state, self.options
         if not (faults := self._faults(search, state.best.id)):
             return "passed"
-        if len(leaders := counted_leaders(state)) > options.rounds:
+        if len(leaders := counted_leaders(search)) > options.rounds:
             return "rounds"
         if leaders.count(state.best.id) > options.patience:
             return "stalled"
         if not self._affords(search, 1 + PROOF):
             return "budget"
-        if untried_rewrite(state):
+        if opening(search):
             return [Order(faults, 1)]
         worths = await asyncio.to_thread(self._prospects, search, state.best.id, faults)
         price = search.budget.market.price
@@ -96,8 +96,14 @@ class Evidence(Policy):
 
     def _probes(self, search: Search) -> bool:
         state = search.state
-        learning = self.options.playbook is True and not state.rounds
+        learning = self.options.playbook is True and len(counted_leaders(search)) == 1
         return learning and chance(search.settings.seed, state.key, "probe") < PROBING
+
+    def _opens_well(self, search: Search) -> bool:
+        """An opening text is drawn in any case, until its proposer is known to do harm."""
+        name, kinds = opening(search), {question.kind for question in search.state.questions}
+        chapters = (search.playbook.kinds[kind] for kind in kinds)
+        return name is not None and any(own.effect(name).interval[1] > 0 for own in chapters)
 
     def _affords(self, search: Search, images: int) -> bool:
         state = search.state
@@ -105,8 +111,7 @@ class Evidence(Policy):
         return not capped and search.budget.claim(state.key, state.cost.images + images)
 
     async def select(self, search: Search, entrants: Sequence[int]) -> int:
-        state = search.state
-        if entrants and (self._probes(search) or state.candidates[entrants[0]].proposer == EARLIER):
+        if entrants and (self._probes(search) or self._opens_well(search)):
             await draw_each(search, [max(entrants, key=lambda c: self._doubt(search, c))])
         refused: set[Choice] = set()
         affords = partial(self._affords, search)
@@ -124,7 +129,7 @@ class Evidence(Policy):
     async def _builds_on(self, search: Search, field: Field) -> bool:
         """Whether to end the round, since rewording a half-repaired leader is worth more."""
         state, leader = search.state, field.leader()
-        if leader == state.best.id or len(counted_leaders(state)) >= self.options.rounds:
+        if leader == state.best.id or len(counted_leaders(search)) >= self.options.rounds:
             return False
         begun = {state.segment_of(question) for question in search.repaired(leader)}
         if not (faults := [f for f in search.faults(leader) if state.segment_of(f) in begun]):

@@ -12,7 +12,7 @@ from genpilot.search.diagnosis.branches import diagnose
 from genpilot.search.proposal.entry import Order
 from genpilot.search.proposal.memory import remember
 from genpilot.search.proposal.merging import MOST_SEGMENTS, by_segment
-from genpilot.search.proposal.rewriters import counted_leaders, untried_rewrite
+from genpilot.search.proposal.rewriters import counted_leaders, opening
 from genpilot.search.scoring import score
 
 
@@ -24,7 +24,7 @@ class Paper(Scheduled):
 
     def stop_reason(self, search: Search) -> StopReason | None:
         state = search.state
-        leaders = counted_leaders(state)
+        leaders = counted_leaders(search)
         if not search.faults(state.best.id):
             return "passed"
         if len(leaders) > self.options.rounds:
@@ -35,7 +35,7 @@ class Paper(Scheduled):
 
     def orders(self, search: Search) -> list[Order]:
         faults, room = search.faults(search.state.best.id), self.room(search)
-        if untried_rewrite(search.state):
+        if opening(search):
             return [Order(faults, 1)]
         groups = self.share_out(search, faults)[:room]
         wanted = min(self.options.candidates, room // len(groups))

@@ -7,7 +7,7 @@ from scipy.special import logit
 
 from genpilot.configs.playbook import KINDS, Chapter, Effect, Playbook, Traits
 from genpilot.configs.settings import SearchSettings
-from genpilot.records import EARLIER, INHERITED
+from genpilot.records import INHERITED, NO_TACTICS, REWRITER
 
 # Rewrites help some generators and hurt others, and to believe in help wrongly costs most.
 SCEPTICAL = Effect(mean=-0.2, error=0.8)
@@ -53,7 +53,8 @@ def carried(old: Playbook, options: SearchSettings, same_models: bool) -> Playbo
         return effect.model_copy(update={"error": error})
 
     def on_same_models(chapter: Chapter) -> Chapter:
-        effects = {name: widened(effect) for name, effect in chapter.effects.items()}
+        # The next run's rewriter may be another.
+        effects = {name: widened(own) for name, own in chapter.effects.items() if name != REWRITER}
         return chapter.model_copy(update={"untried": widened(chapter.untried), "effects": effects})
 
     def on_others(chapter: Chapter, fresh: Chapter) -> Chapter:
@@ -63,7 +64,7 @@ def carried(old: Playbook, options: SearchSettings, same_models: bool) -> Playbo
                 error=SCEPTICAL.error,
             )
             for name, effect in chapter.effects.items()
-            if name not in (EARLIER, INHERITED)
+            if name not in NO_TACTICS
         }
         return fresh.model_copy(
             update={"effects": fresh.effects | leads, "repairs": chapter.repairs}

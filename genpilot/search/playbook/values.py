@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from genpilot.configs.playbook import KINDS, Playbook, Traits
-from genpilot.records import EARLIER, INHERITED
+from genpilot.records import NO_TACTICS
 from genpilot.search.playbook.model import Array, Model
 from genpilot.search.playbook.start import SCEPTICAL
 
@@ -57,7 +57,7 @@ def prior_covariance(start: Playbook, tactics: Sequence[str], variety: float) ->
     """It is narrower as far as `start` was itself learned."""
     traits = np.diag(np.square(list(DOUBTS.values()))) * max(0.1, 150 / (150 + start.questions))
     alike, apart = np.ones((len(tactics),) * 2), np.eye(len(tactics)) * variety**2
-    odd = np.diag([tactic in (EARLIER, INHERITED) for tactic in tactics]) * OF_ODD**2
+    odd = np.diag([tactic in NO_TACTICS for tactic in tactics]) * OF_ODD**2
     shared = block_diag(traits * (1 - OWN_TRAITS), alike * COMMON**2 + apart * OF_TACTIC**2 + odd)
     own = block_diag(traits * OWN_TRAITS, alike * OF_KIND**2 + apart * OF_PAIR**2)
     scales = np.ravel(

@@ -5,8 +5,9 @@ sees: a lost trigger word, a new subject, a requirement that the generator meets
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from genpilot.agents import roles
 from genpilot.configs.settings import MAX_PROMPT_LENGTH
@@ -35,14 +36,19 @@ def terms_to_keep(search: Search) -> list[str]:
 
 
 async def exact_checks(search: Search, text: str) -> str | None:
-    state = search.state
+    # If the original is past the limit too, moving the missed part forward is a real repair.
+    excess = -await search.generator.spare_tokens(text) - search.state.overflow
+    prompt, terms = search.state.prompt, terms_to_keep(search)
+    return await asyncio.to_thread(exact_refusal, prompt, text, terms, excess)
+
+
+def exact_refusal(prompt: str, text: str, terms: Iterable[str], excess: int) -> str | None:
+    """`excess` is how many tokens further than the prompt it runs past the generator's limit."""
     if len(text) > MAX_PROMPT_LENGTH:
         return f"length: it has over {MAX_PROMPT_LENGTH:,} characters"
-    # If the original is past the limit too, moving the missed part forward is a real repair.
-    if (excess := -await search.generator.spare_tokens(text) - state.overflow) > 0:
+    if excess > 0:
         return f"length: {excess} tokens too long for the generator"
-    found = await asyncio.to_thread(list, changes(state.prompt, text, terms_to_keep(search)))
-    return "; ".join(found[:3]) or None
+    return "; ".join(islice(changes(prompt, text, terms), 3)) or None
 
 
 async def meaning(search: Search, text: str) -> str | None:

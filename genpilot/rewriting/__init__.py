@@ -1,0 +1,1 @@
+"""`genpilot rewrite`: a rewrite for each prompt, with no image drawn."""

@@ -1,0 +1,1 @@
+"""Train a rewriter on what searches found. It needs the extra `train`."""
