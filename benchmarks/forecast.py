@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 import genpilot
 from benchmarks.simulated import MODELS
 from benchmarks.world import Laws, Truth, World
-from genpilot.ports import Picture
+from genpilot.picture import Picture
 from genpilot.records import PLAIN, Frame
 
 PACES = {"instant": (1_000, 0), "gpu": (1, 0.02), "hosted": (1_000, 1.0)}  # At once, and seconds.

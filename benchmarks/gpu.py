@@ -1,21 +1,20 @@
 """Images a second on a GPU: our generator against a plain diffusers loop. Nothing is downloaded.
 
-    python -m benchmarks.gpu z-image-turbo
-    python -m benchmarks.gpu sd14
-    python -m benchmarks.gpu flux-schnell
+    python -m benchmarks.gpu [z-image-turbo] [flux-schnell] [sd14] [24gb]
 
 The architecture is full size, with random weights. `--tiny` shrinks it, to check the script on
-any machine.
+any machine. `24gb` draws with the default generator as it is planned beside its agent on one card
+of 24 GB, under a cap of the memory that is left to it.
 """
 
 import argparse
 import asyncio
 import gc
 import json
-import tempfile
 import time
 from contextlib import aclosing
 from typing import Any
+from unittest.mock import patch
 
 import diffusers as d
 import numpy as np
@@ -24,9 +23,12 @@ import transformers as t
 from PIL import Image
 
 from genpilot.configs.load import load_settings, parse_values
-from genpilot.configs.settings import GeneratorSettings, locate
+from genpilot.configs.settings import GeneratorSettings, Offload, locate
 from genpilot.models.diffusion import Diffusion
 from genpilot.models.hardware import device_type
+from genpilot.models.memory import Machine, plan_memory
+
+CARD = 22.0  # GiB, of a card of 24 GB.
 
 
 def prompt(index: int) -> str:
@@ -99,9 +101,10 @@ def z_image(tiny: bool) -> Any:
     )
 
 
-def plain_loop(settings: GeneratorSettings, images: int) -> tuple[float, list[Image.Image]]:
+def plain_loop(
+    pipeline: Any, settings: GeneratorSettings, images: int
+) -> tuple[float, list[Image.Image]]:
     """One image at a time in bfloat16, as a model card would have it. Nothing is encoded as PNG."""
-    pipeline = d.DiffusionPipeline.from_pretrained(settings.model, dtype=torch.bfloat16)
     pipeline.to(device_type(settings)).set_progress_bar_config(disable=True)
     arguments = {
         "num_inference_steps": settings.steps,
@@ -118,10 +121,14 @@ def plain_loop(settings: GeneratorSettings, images: int) -> tuple[float, list[Im
     return time.monotonic() - started, drawn
 
 
-async def tuned(settings: GeneratorSettings, images: int) -> tuple[list[float], list[Image.Image]]:
+async def tuned(
+    pipeline: Any, settings: GeneratorSettings, images: int, offload: Offload = False
+) -> tuple[list[float], list[Image.Image]]:
     """The seconds of a first pass, which compiles, and of a second."""
     seconds = []
-    async with aclosing(Diffusion(settings)) as generator:
+    with patch.object(d.DiffusionPipeline, "from_pretrained", return_value=pipeline):
+        ours = Diffusion(settings, offload=offload)
+    async with aclosing(ours) as generator:
         for _ in range(2):
             started = time.monotonic()
             drawn = await asyncio.gather(*(generator.draw(prompt(n), n) for n in range(images)))
@@ -134,13 +141,13 @@ def difference(ones: list[Image.Image], others: list[Image.Image]) -> float:
     return float(np.abs(np.array(ones, dtype=np.int16) - np.array(others)).mean())
 
 
-def measure(settings: GeneratorSettings, images: int) -> dict[str, float]:
-    plain, expected = plain_loop(settings, images)
+def measure(pipeline: Any, settings: GeneratorSettings, images: int) -> dict[str, float]:
+    plain, expected = plain_loop(pipeline, settings, images)
     gc.collect()
     if on_gpu := torch.cuda.is_available():
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-    (first, ours), drawn = asyncio.run(tuned(settings, images))
+    (first, ours), drawn = asyncio.run(tuned(pipeline, settings, images))
     return {
         "plain_per_second": images / plain,
         "tuned_per_second": images / ours,
@@ -152,26 +159,55 @@ def measure(settings: GeneratorSettings, images: int) -> dict[str, float]:
     }
 
 
+def capped(pipeline: Any, settings: GeneratorSettings) -> dict[str, Any]:
+    plan = plan_memory(load_settings(["qwen3-vl-8b-fp8"]).models(), Machine((CARD,)))
+    room = CARD * (1 - sum(berth.share for berth in plan.servers.values()))
+    pipeline.to("cpu")
+    if on_gpu := torch.cuda.is_available():
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+        whole = torch.cuda.get_device_properties(0).total_memory / 2**30
+        torch.cuda.set_per_process_memory_fraction(min(1, room / whole))
+    (_, seconds), _ = asyncio.run(tuned(pipeline, settings, 2, plan.offload))
+    peak = torch.cuda.max_memory_reserved() / 2**30 if on_gpu else 0
+    return {"offload": plan.offload, "cap_gib": room, "peak_gib": peak, "seconds_each": seconds / 2}
+
+
 def main() -> None:
-    builders = {"z-image-turbo": z_image, "sd14": sd14, "flux-schnell": flux}
+    builders = {"z-image-turbo": z_image, "flux-schnell": flux, "sd14": sd14, "24gb": z_image}
     parser = argparse.ArgumentParser(description="Measure the generator on a GPU.")
-    parser.add_argument("preset", choices=builders)
-    parser.add_argument("--images", type=int, default=32)
+    parser.add_argument("cases", nargs="*", default=list(builders), help=" | ".join(builders))
+    parser.add_argument("--images", type=int, default=16)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--tiny", action="store_true")
     args = parser.parse_args()
     if not (args.tiny or torch.cuda.is_available()):
         parser.error("there is no CUDA GPU; --tiny runs without one")
-    with tempfile.TemporaryDirectory() as folder:
+    small = {"generator.width": 64, "generator.height": 64, "generator.steps": 2}
+    values = {"generator.device": "auto"} | (small if args.tiny else {}) | parse_values(args.set)
+    for case in sorted(args.cases, key="24gb".__eq__):  # Its cap stays.
+        # Built in place, since to save and load such weights would take minutes.
         torch.set_default_dtype(torch.bfloat16)
         with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
-            builders[args.preset](args.tiny).save_pretrained(folder)
+            pipeline = builders[case](args.tiny)
         torch.set_default_dtype(torch.float32)
-        small = {"generator.width": 64, "generator.height": 64, "generator.steps": 2}
-        values = {"generator.model": folder, "generator.device": "auto"}
-        values |= (small if args.tiny else {}) | parse_values(args.set)
-        figures = measure(load_settings([args.preset], values).generator, args.images)
-    print(json.dumps({name: round(value, 2) for name, value in figures.items()}))
+        pipeline.scheduler = type(pipeline.scheduler).from_config(pipeline.scheduler.config)
+        for part in pipeline.components.values():
+            if isinstance(part, torch.nn.Module):
+                part.eval()
+        settings = load_settings([] if case == "24gb" else [case], values).generator
+        found = (
+            capped(pipeline, settings)
+            if case == "24gb"
+            else measure(pipeline, settings, args.images)
+        )
+        rounded = {
+            name: round(own, 2) if type(own) is float else own for name, own in found.items()
+        }
+        print(json.dumps({"case": case} | rounded), flush=True)
+        del pipeline
+        torch.compiler.reset()
+        gc.collect()
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 
 from genpilot.configs.settings import SEATS, ModelSettings, Settings
 from genpilot.models.loading import open_models
-from genpilot.ports import ChatReply, ChatRequest, Models, Picture
+from genpilot.picture import Picture
+from genpilot.ports import ChatReply, ChatRequest, Models
 from genpilot.records import PLAIN, Frame
 
 Value = TypeVar("Value")

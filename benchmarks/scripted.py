@@ -17,7 +17,8 @@ from random import Random
 from PIL import Image
 
 from genpilot.configs.settings import SEATS, Settings
-from genpilot.ports import ChatReply, ChatRequest, Models, Picture, Sample
+from genpilot.picture import Picture
+from genpilot.ports import ChatReply, ChatRequest, Models, Sample
 from genpilot.records import PLAIN, Frame, Usage
 
 FAULT, FIX = "tricky", "plainly"
@@ -127,12 +128,20 @@ class Script:
 
     def sample(self, request: ChatRequest, index: int) -> Sample:
         turn = request.turns[-1]
+        if request.role == "survey":
+            return self.survey(request, re.findall(r'^\d+\. (".*")$', turn, re.MULTILINE))
         if request.role not in ("answer", "guard", "screen"):
             said = self.say(request, turn, Random(f"{request.seed} {index}"))
             return Sample(said if isinstance(said, str) else json.dumps(said))
         p_yes = self.sees(request.picture, turn) if request.picture else 0.99
         odds = ((" Yes", math.log(p_yes)), ("no", math.log(1 - p_yes)))
         return Sample("Yes" if p_yes > 0.5 else "No", first_token=odds if request.logprobs else ())
+
+    def survey(self, request: ChatRequest, quoted: list[str]) -> Sample:
+        chances = [self.sees(request.picture, json.loads(question)) for question in quoted]
+        said = {str(n): "yes" if p_yes > 0.5 else "no" for n, p_yes in enumerate(chances, 1)}
+        odds = tuple((("yes", math.log(p)), ("no", math.log(1 - p))) for p in chances)
+        return Sample(json.dumps(said), answers=odds if request.logprobs else ())
 
     def sees(self, picture: Picture, question: str) -> float:
         """Of an image that it did not paint, it sees only the colour in the middle."""

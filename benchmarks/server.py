@@ -7,6 +7,7 @@ import re
 import secrets
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,11 +15,13 @@ from typing import Any
 
 from benchmarks.scripted import Script, paint
 from genpilot.agents import roles
-from genpilot.ports import ChatRequest, Picture
+from genpilot.picture import Picture
+from genpilot.ports import ChatRequest, Odds
 
 Body = dict[str, Any]
 Reply = tuple[int, Any] | tuple[int, Any, dict[str, str]]  # Status, JSON or bytes, and headers.
 SCHEMAS = {r.reply.__name__: r.name for r in vars(roles).values() if isinstance(r, roles.Role)}
+SCHEMAS["Survey"] = "survey"
 
 
 class Server(ThreadingHTTPServer):
@@ -36,6 +39,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), Handler)
         self.script, self.delay, self.interfere = script, delay, interfere
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.received = Counter[str]()  # Bytes, by path.
         self.keys: set[str] = set()
         self.fetched: list[tuple[str, str | None]] = []
 
@@ -68,13 +72,7 @@ class Server(ThreadingHTTPServer):
                 "message": {"role": "assistant", "content": sample.text},
                 "finish_reason": "stop",
                 "logprobs": {
-                    "content": [
-                        {
-                            "top_logprobs": [
-                                {"token": t, "logprob": p} for t, p in sample.first_token
-                            ]
-                        }
-                    ]
+                    "content": list(map(as_token, sample.answers or [sample.first_token]))
                 },
             }
             for sample in reply.samples
@@ -98,6 +96,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.received[self.path] += int(self.headers["Content-Length"])
         self.server.keys.add(self.headers["Authorization"].removeprefix("Bearer "))
         time.sleep(self.server.delay)
         self.send(*(self.server.interfere(body) or self.server.answer(self.path, body)))
@@ -115,6 +114,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: Any) -> None:
         pass
+
+
+def as_token(odds: Odds) -> Body:
+    top = [{"token": token, "logprob": logprob} for token, logprob in odds]
+    return {"token": max(odds, key=lambda pair: pair[1])[0] if odds else "", "top_logprobs": top}
 
 
 def as_request(body: Body) -> ChatRequest:

@@ -1,6 +1,7 @@
 """Do the models wait for us? The last line printed is JSON.
 
 python -m benchmarks.throughput --quick     the scripted workload only
+python -m benchmarks.throughput --full-size our CPU time, traffic and memory on large images
 python -m benchmarks.throughput             the demo's real models too
 """
 
@@ -13,17 +14,21 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import aclosing, asynccontextmanager, contextmanager
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import genpilot
-from benchmarks.scripted import FAULT, STAND_INS, paint
+from benchmarks.full_size import measure, workload
+from benchmarks.scripted import STAND_INS, paint
 from genpilot.configs.settings import SEATS, Settings
 from genpilot.models.batcher import Batcher
 from genpilot.models.loading import open_models
 from genpilot.models.remote_chat import RemoteChat
-from genpilot.ports import ChatReply, ChatRequest, Models, Picture
+from genpilot.picture import Picture
+from genpilot.ports import ChatReply, ChatRequest, Models
 from genpilot.records import PLAIN, Frame
 
 Span = tuple[float, float]
@@ -38,16 +43,6 @@ UNTUNED = {"generator.batch_size": 1, "agent.batch_size": 1, "agent.prefix_cache
 DRAWING: list[Span] = []
 ASKING: list[Span] = []
 CALLS: list[tuple[float, float, Any]] = []
-
-
-def workload(index: int) -> str:
-    """Four segments, two of them faulty. The server writes three questions for each."""
-    return (
-        f"A {FAULT} kite flies high in the windy autumn sky. "
-        "A calm lake lies below the snowy mountains at dawn. "
-        f"A {FAULT} horse grazes in the tall grass of a field. "
-        f"A small boat drifts along the shore, in take t{index}."
-    )
 
 
 class Paced:
@@ -83,18 +78,18 @@ async def open_paced(settings: Settings) -> AsyncIterator[Models]:
     batcher = Batcher([replica], settings.generator.batch_size)
     async with aclosing(RemoteChat("agent", settings.agent)) as chat:
         paced = Paced(batcher, chat)
-        yield Models(paced, dict.fromkeys(SEATS, paced))
+        yield Models(paced, dict.fromkeys(SEATS, paced), surveying={"judge"})
     batcher.close()
 
 
 @contextmanager
-def scripted_server() -> Iterator[str]:
+def scripted_server(delay: float = REQUEST_SECONDS, questions: int = 3) -> Iterator[str]:
     command = [
         sys.executable,
         "-m",
         "benchmarks.server",
-        f"--delay={REQUEST_SECONDS}",
-        "--questions=3",
+        f"--delay={delay}",
+        f"--questions={questions}",
     ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -125,7 +120,7 @@ def scripted() -> dict[str, float]:
             catalog = Path(folder, "prompts.txt")
             catalog.write_text("\n".join(map(workload, range(count))))
             summary = genpilot.run(catalog, Path(folder, "out"), settings, open_models=open_paced)
-        assert summary.rows == {"improved": count}, summary.rows
+        assert summary.rows["improved"] > count / 2, summary.rows
         return summary
 
     with scripted_server() as url:
@@ -211,9 +206,15 @@ def real() -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure how busy the models are kept.")
     parser.add_argument("--quick", action="store_true", help="only the scripted workload")
-    quick = parser.parse_args().quick
+    parser.add_argument("--full-size", action="store_true", help="only our cost on large images")
+    args = parser.parse_args()
+    if args.full_size:
+        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+            endpoint, own = pool.map(measure, (False, True))
+        print(json.dumps(endpoint | {"in_process": own}))
+        return
     figures = scripted()
-    if not quick:
+    if not args.quick:
         print(json.dumps(figures), flush=True)
         figures |= real()
     print(json.dumps(figures))

@@ -25,7 +25,8 @@ from scipy.special import expit
 from benchmarks.scripted import Script, field_of, sentences
 from genpilot.agents.roles import TACTICS
 from genpilot.configs.settings import SEATS
-from genpilot.ports import ChatRequest, Models, Picture, Sample
+from genpilot.picture import Picture
+from genpilot.ports import ChatRequest, Models, Sample
 from genpilot.records import PLAIN, Frame
 
 WORLDS = Path(__file__).with_name("worlds")

@@ -1,16 +1,14 @@
 """What the search needs from the world, and the ways in which that can fail."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from io import BytesIO
 from typing import Any, Protocol
 
-from PIL import Image, ImageStat
-
+from genpilot.picture import Picture
 from genpilot.records import PLAIN, Frame, Question, Seat, Usage, Work
 from genpilot.redaction import without_credentials
+
+Odds = tuple[tuple[str, float], ...]  # The likeliest tokens, with their log-probabilities.
 
 HARMLESS = "a red circle"  # A prompt that every generator can draw.
 
@@ -92,39 +90,6 @@ class Repeated(NoImage):
 WITHHELD = (Filtered.kind, Blank.kind)  # Some filters answer with a black image.
 
 
-def opaque(image: Image.Image) -> Image.Image:
-    """In RGB. What is transparent becomes white, or black behind art that is itself near white."""
-    if not image.has_transparency_data:
-        return image.convert("RGB")
-    art = image.convert("RGBA")
-    shown = ImageStat.Stat(art.convert("L"), art.getchannel("A"))
-    light = shown.sum[0] > 225 * shown.count[0]
-    ground = Image.new("RGBA", art.size, "black" if light else "white")
-    return Image.alpha_composite(ground, art).convert("RGB")
-
-
-@dataclass(frozen=True)
-class Picture:
-    png: bytes = field(repr=False)
-
-    @classmethod
-    def of(cls, image: Image.Image) -> "Picture":
-        buffer = BytesIO()
-        mode = "RGBA" if image.has_transparency_data else "RGB"
-        image.convert(mode).save(buffer, "PNG", compress_level=3)
-        return cls(buffer.getvalue())
-
-    @cached_property
-    def name(self) -> str:
-        return hashlib.sha256(self.png).hexdigest()[:32]
-
-    def open(self, longest_side: int | None = None) -> Image.Image:
-        image = opaque(Image.open(BytesIO(self.png)))
-        if longest_side:
-            image.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
-        return image
-
-
 @dataclass(frozen=True)
 class ChatRequest:
     """`turns` alternate between user and assistant, and begin and end with the user.
@@ -145,11 +110,18 @@ class ChatRequest:
 
 @dataclass(frozen=True)
 class Sample:
-    """`first_token` has the log-probabilities of the likeliest first tokens, if known."""
+    """If they are known: the odds of its first token, and of each that is a yes or a no."""
 
     text: str
     cut_off: bool = False
-    first_token: tuple[tuple[str, float], ...] = ()
+    first_token: Odds = ()
+    answers: tuple[Odds, ...] = ()
+
+
+def answer_in(token: str) -> str | None:
+    """Yes or no, in any letter case, and with any marks of JSON around it."""
+    word = token.strip(' \n\t",:').casefold()
+    return word if word in ("yes", "no") else None
 
 
 @dataclass(frozen=True)
@@ -190,12 +162,16 @@ class JudgeModel(Protocol):
 
 @dataclass(frozen=True)
 class Models:
-    """`judge` and `auditor` are the user's own. What they leave open goes to their seats."""
+    """`judge` and `auditor` are the user's own. What they leave open goes to their seats.
+
+    The check adds to `surveying` the seats that can answer all of an image's questions at once.
+    """
 
     generator: ImageModel
     agents: Mapping[Seat, ChatModel]
     judge: JudgeModel | None = None
     auditor: JudgeModel | None = None
+    surveying: set[Seat] = field(default_factory=set)
 
 
 class Journal(Protocol):

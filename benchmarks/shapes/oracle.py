@@ -15,7 +15,8 @@ from benchmarks.shapes.checker import inventory, read_figures
 from benchmarks.shapes.requests import Request
 from genpilot.configs.settings import SEATS, Settings
 from genpilot.models.loading import open_named
-from genpilot.ports import ChatRequest, Models, Picture
+from genpilot.picture import Picture
+from genpilot.ports import ChatRequest, Models
 from genpilot.records import Question
 
 WRITERS = ("refiner", "rewriter")  # These, and the generator, are real.

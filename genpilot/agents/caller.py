@@ -1,27 +1,31 @@
 """The one place where a role becomes a request, and a model's reply becomes a value."""
 
+import json
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 from pydantic import BaseModel
 
+from genpilot.agents import roles
 from genpilot.agents.meter import Meter
 from genpilot.agents.rendering import render
 from genpilot.agents.roles import Reply, Role
 from genpilot.agents.tokens import TokenBudget
 from genpilot.configs.settings import Settings
+from genpilot.picture import Picture
 from genpilot.ports import (
     ChatModel,
     ChatReply,
     ChatRequest,
     Malformed,
-    Picture,
+    Odds,
     PromptError,
     Sample,
+    answer_in,
 )
 from genpilot.records import Seat, Source, Usage
 
@@ -70,6 +74,13 @@ class Agents:
         request = replace(self._request(role, picture, values), logprobs=logprobs)
         return (await self._insist(role, request, _verdict, REMINDER))[0]
 
+    async def survey(self, seat: Seat, picture: Picture, questions: Sequence[str]) -> list[Verdict]:
+        """All in one request, and with one attempt: its caller can still ask them one by one."""
+        role = replace(roles.survey(len(questions)), seat=seat).under(self._settings)
+        request = self._request(role, picture, {"questions": questions})
+        request = replace(request, logprobs=self._settings.seat(seat).logprobs)
+        return (await self._insist(role, request, partial(_verdicts, role), attempts=1))[0]
+
     def _request(self, role: Role[Any], picture: Picture | None, values: Any) -> ChatRequest:
         return ChatRequest(
             role=role.name,
@@ -92,11 +103,12 @@ class Agents:
         request: ChatRequest,
         read: Callable[[Sample], Value],
         reminder: str = "",
+        attempts: int = ATTEMPTS,
     ) -> list[Value]:
         """Ask again for the samples that were cut off, or for all if none was usable."""
         values: list[Value] = []
         unusable: list[Sample] = []
-        for _ in range(ATTEMPTS):
+        for _ in range(attempts):
             try:
                 unseen = getattr(self._models[role.seat], "reasoning_tokens", 0)
                 reply = await self._budget.send(request, partial(self._complete, role), unseen)
@@ -130,7 +142,7 @@ class Agents:
             f"{role.seat}.reasoning_tokens if the model thinks first."
         )
         raise Malformed(
-            f"The {role.seat}'s reply for '{role.name}' was unusable {ATTEMPTS} times. "
+            f"The {role.seat}'s reply for '{role.name}' was unusable {attempts} times. "
             f"The last one began {last.text[:80]!r}." + advice * last.cut_off
         )
 
@@ -158,14 +170,30 @@ def _parse(role: Role[Reply], sample: Sample) -> Reply:
 
 
 def _verdict(sample: Sample) -> Verdict:
+    said = re.match(r"\W*(yes|no)\b", sample.text, re.IGNORECASE)
+    return _weighed(sample.first_token, said[1] if said else None)
+
+
+def _verdicts(role: Role[Any], sample: Sample) -> list[Verdict]:
+    """The odds are in the order in which the answers were written, whatever their keys."""
+    text = sample.text[sample.text.find("{") : sample.text.rfind("}") + 1]
+    said = {key: answer_in(str(value)) for key, value in json.loads(text).items()}
+    keys = list(role.reply.model_fields)
+    if said.keys() != set(keys):
+        raise ValueError("other questions")
+    odds = dict(zip(said, sample.answers, strict=True)) if len(sample.answers) == len(said) else {}
+    return [_weighed(odds.get(key, ()), said[key]) for key in keys]
+
+
+def _weighed(odds: Odds, said: str | None) -> Verdict:
     """P(yes) among the ways to spell yes and no, or failing that, the word that was said."""
     mass = {"yes": 0.0, "no": 0.0}
-    for token, logprob in sample.first_token:
-        if (word := token.strip().casefold()) in mass:
+    for token, logprob in odds:
+        if word := answer_in(token):
             mass[word] += math.exp(logprob)
     # A model that was about to say something else has not answered the question.
     if (total := sum(mass.values())) > 0.2:
         return Verdict(mass["yes"] / total, "logprobs")
-    if said := re.match(r"\W*(yes|no)\b", sample.text, re.IGNORECASE):
-        return Verdict(float(said[1].casefold() == "yes"), "words")
+    if said:
+        return Verdict(float(said.casefold() == "yes"), "words")
     raise ValueError("neither yes nor no")

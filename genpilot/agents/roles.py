@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 import yaml
 from pydantic import AfterValidator, Field, create_model
@@ -139,6 +139,7 @@ class Grade(Record, frozen=True):
 DECOMPOSE = Role("decompose", "agent", Decomposition, 2_048)
 QUESTION = Role("question", "agent", Requirements, 4_096, max_items=100)
 ANSWER = Role("answer", "judge", str, 1)
+SURVEY = Role("survey", "judge", Record, 16)
 EXPLAIN = Role("explain", "judge", str, 256)
 CAPTION = Role("caption", "captioner", str, 1_024)
 COMPARE = Role("compare", "agent", Differences, 2_048, max_items=16)
@@ -166,3 +167,11 @@ def integrate(findings: int) -> Role[Labels]:
     errors = (list[Label], Field(min_length=findings, max_length=findings))
     reply = create_model("Labels", __base__=Labels, errors=errors)
     return replace(INTEGRATE, reply=reply, extra_tokens=80 * findings)
+
+
+@cache
+def survey(questions: int) -> Role[Record]:
+    """The judge, with a key for each question. Its numbers keep the model in its place."""
+    keys: dict[str, Any] = {str(n + 1): Literal["yes", "no"] for n in range(questions)}
+    reply = create_model("Survey", __base__=Record, **keys)
+    return replace(SURVEY, reply=reply, extra_tokens=12 * questions)

@@ -121,8 +121,9 @@ def forecast(folder: Folder, terms: Terms, prompts: int, length: float) -> Forec
         def total(measure: Callable[[str, Usage], float]) -> Range:
             sample = [sum(starmap(measure, usage.items())) for _, usage in pilot]
             low, high = _total(sample, prompts)
-            if may_give_up:  # Then every prompt would cost what the cheapest do now.
-                low = min(low, prompts * min(sample) * (1 - DRIFT))
+            # If it gives up, every prompt will cost what the cheapest do now.
+            least = prompts * min(sample) * (1 - DRIFT)
+            low = least if may_give_up else max(low, least)
             return Range(low, high).times(min(1, longer), max(1, longer))
 
         drawn, tokens = total(lambda _, used: used.images), total(lambda _, used: used.tokens)

@@ -1,7 +1,6 @@
 """The playbook as a table: which tactic fixes which kind of fault on this generator."""
 
 import pyarrow as pa
-from scipy.stats import false_discovery_control, norm
 
 from genpilot.io.playbooks import PLAYBOOK, read_playbook
 from genpilot.io.storage import Folder
@@ -24,6 +23,10 @@ def tactics_table(folder: Folder) -> pa.Table:
         for tactic, effect in sorted(chapter.effects.items(), key=lambda pair: -pair[1].mean)
         if effect.tries and tactic != INHERITED
     ]
+    if not tried:
+        return SCHEMA.empty_table()
+    from scipy.stats import false_discovery_control, norm  # It takes a second to import.
+
     # Of dozens of intervals, one or two would exclude zero by chance.
     p_values = [2 * norm.sf(abs(effect.mean) / effect.error) for *_, effect in tried]
     rows, adjusted = [], false_discovery_control(p_values)

@@ -189,7 +189,14 @@ def _inherit(agent: Layer, seat: Layer) -> Layer:
         return seat
     dropped = set()
     if seat.get("model", agent.get("model")) != agent.get("model"):
-        dropped |= {"revision", "processor", "options", "server_args", "reasoning_tokens"}
+        dropped |= {
+            "revision",
+            "processor",
+            "options",
+            "server_args",
+            "reasoning_tokens",
+            "together",
+        }
     if seat.get("base_url", agent.get("base_url")) != agent.get("base_url"):
         dropped |= {"api_key_env", "api_key_secret", "omit", "hint"}
         agent = agent | {"options": without_secrets(agent.get("options", {}))}

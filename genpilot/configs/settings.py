@@ -36,6 +36,7 @@ RoleName = Literal[
     "decompose",
     "question",
     "answer",
+    "survey",
     "explain",
     "caption",
     "compare",
@@ -156,6 +157,7 @@ class AgentSettings(ModelSettings, frozen=True):
     vision: bool = True
     image_size: PositiveInt = 768
     logprobs: bool = True
+    together: Annotated[bool | None, ONLY_IF_SET] = None
     processor: dict[str, JsonValue] = {}
     engine: Annotated[Literal["vllm", "transformers", "endpoint"], OPERATIONAL] = "vllm"
     batch_size: Annotated[PositiveInt, OPERATIONAL] = 16

@@ -36,6 +36,14 @@ class EvaluationJob(Job):
     state_type = EvaluationState
     tables = EVALUATION_TABLES
 
+    @classmethod
+    def settled(cls, settings: Settings) -> Settings:
+        """Benchmarks ask one question at a time, and no check may change that between nights."""
+        name = settings.seated("judge")
+        judge = settings.seat("judge")
+        fixed = judge.model_copy(update={"together": bool(judge.together)})
+        return settings.model_copy(update={name: fixed})
+
     def crew(self) -> EvaluationCrew:
         return EvaluationCrew(self.settings, bool(self.manifest.settings.choosing))
 

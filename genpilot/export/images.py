@@ -17,7 +17,8 @@ from genpilot.evaluation.tables import find_evaluation, manifest_of
 from genpilot.export import sql
 from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder, new_folder, write_file
-from genpilot.ports import Picture, UsageError
+from genpilot.picture import Picture
+from genpilot.ports import UsageError
 
 Item = dict[str, Any]
 

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from genpilot.io.storage import Folder
-from genpilot.ports import Picture
+from genpilot.picture import Picture
 from genpilot.records import Work
 
 JOURNAL = "_journal"
@@ -30,7 +31,7 @@ class PromptJournal:
         await asyncio.to_thread(write)
 
     async def picture(self, name: str) -> Picture:
-        return Picture(await asyncio.to_thread(self.png, name))
+        return Picture(partial(self.png, name), name)
 
     def png(self, name: str) -> bytes:
         return self._folder.read(f"{self._path}/{name}.png")

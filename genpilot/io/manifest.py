@@ -44,7 +44,7 @@ class Manifest(Provenance, frozen=True):
         afresh = f"give another --output, with --from {folder.url} to keep what it has found."
         if stored.job != self.job:
             raise UsageError(
-                f"{folder.url} holds a {stored.job}, and this is a {self.job}. Give another --output."
+                f"{folder.url} holds a {stored.job}, not a {self.job}. Give another --output."
             )
         if (stored.format_version, stored.templates) != (self.format_version, self.templates):
             raise UsageError(

@@ -16,7 +16,7 @@ from genpilot.records import Item, Work
 
 SHARDS = "_shards"
 ITEMS = pa.schema(dict.fromkeys(Item._fields, pa.string()))
-IMAGES_PER_GROUP = 32  # Bounds the writer's memory, and keeps a column chunk far under 2 GiB.
+GROUP_BYTES = 2**23  # Of images in a row group, which is what a writer or a reader holds.
 
 
 @dataclass(frozen=True)
@@ -113,16 +113,17 @@ def sweep(folder: Folder) -> None:
 def _write(
     table: Table, records: Sequence[tuple[str, Work, PromptJournal]], file: IO[bytes]
 ) -> None:
-    schema = table.schema
-    rows: list[Row] = []
-    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+    schema, rows, held = table.schema, list[Row](), 0
+    # A PNG cannot be compressed further, and no two are alike.
+    options = {"compression": "none", "use_dictionary": False} if "image" in table.columns else {}
+    with pq.ParquetWriter(file, schema, **{"compression": "zstd"} | options) as writer:
         for key, work, journal in records:
             if table.of_failures != bool(work.failure):
                 continue
             for row in table.rows(work, journal.png):
                 rows.append(row | {"key": key})
-                if "image" in table.columns and len(rows) == IMAGES_PER_GROUP:
+                if options and (held := held + len(row["image"]["bytes"])) >= GROUP_BYTES:
                     writer.write_table(pa.Table.from_pylist(rows, schema))
-                    rows.clear()
+                    rows, held = [], 0
         if rows:
             writer.write_table(pa.Table.from_pylist(rows, schema))

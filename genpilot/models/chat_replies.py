@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from genpilot.models.faults import Fault
-from genpilot.ports import ChatReply, PromptError, Sample
+from genpilot.ports import ChatReply, Odds, PromptError, Sample, answer_in
 from genpilot.records import Usage
 
 # A chat template may have opened the block itself, and the tokens may run out inside it.
@@ -43,7 +43,13 @@ def _sample(choice: Any, thought: bool) -> tuple[Sample, bool]:
     thought = thought or any([blocks, message.get("reasoning"), message.get("reasoning_content")])
     # After a thought, the first token is no answer.
     tokens = None if thought else (choice.get("logprobs") or {}).get("content")
-    likeliest = (tokens[0].get("top_logprobs") or ()) if tokens else ()
-    odds = tuple((str(top["token"]), float(top["logprob"])) for top in likeliest)
+    first = _odds(tokens[0]) if tokens else ()
+    answers = tuple(_odds(token) for token in tokens or () if answer_in(token.get("token") or ""))
     cut_off = ending == "length"
-    return Sample(text, cut_off, odds), thought or (cut_off and not text)
+    return Sample(text, cut_off, first, answers), thought or (cut_off and not text)
+
+
+def _odds(token: Any) -> Odds:
+    return tuple(
+        (str(top["token"]), float(top["logprob"])) for top in token.get("top_logprobs") or ()
+    )

@@ -13,7 +13,8 @@ from genpilot.models.faults import Fault
 from genpilot.models.remote_images import estimated_spare_tokens
 from genpilot.models.vetting import read_picture
 from genpilot.models.workflow import Workflow
-from genpilot.ports import HARMLESS, JobError, Picture
+from genpilot.picture import Picture
+from genpilot.ports import HARMLESS, JobError
 from genpilot.records import PLAIN, Frame
 
 POLL_SECONDS, POLLS_FOR_QUEUE = 0.2, 10

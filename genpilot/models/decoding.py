@@ -30,12 +30,15 @@ class Writer:
     temperature: float
     random: torch.Generator
     grammar: LLMatcher | None
+    likeliest: int = 0  # So many tokens' log-probabilities are noted in `odds`, at each choice.
+    odds: list[tuple[int, list[int], list[float]]] = field(default_factory=list)
     source: int = 0
     tokens: list[int] = field(default_factory=list)
     unread: list[int] = field(default_factory=list)
     ended: bool = False
 
     def choose(self, logits: torch.Tensor, stops: Sequence[int]) -> None:
+        noted = logits.log_softmax(-1).topk(self.likeliest) if self.likeliest else None
         if self.grammar:
             allowed = masks.allocate_token_bitmask(1, len(logits))
             masks.fill_next_token_bitmask(self.grammar, allowed)
@@ -46,6 +49,8 @@ class Writer:
             token = int(indices[torch.multinomial(top.softmax(-1), 1, generator=self.random)])
         else:
             token = int(logits.argmax())
+        if noted:
+            self.odds.append((token, noted.indices.tolist(), noted.values.tolist()))
         self.unread = [token]
         self.ended = token in stops
         if self.grammar:

@@ -23,15 +23,8 @@ from genpilot.models import hardware
 from genpilot.models.batcher import Batcher
 from genpilot.models.checkpoint import from_single_file, is_single_file
 from genpilot.models.vetting import picture_of
-from genpilot.ports import (
-    HARMLESS,
-    Filtered,
-    JobError,
-    OutOfMemory,
-    Picture,
-    PromptError,
-    Unsupported,
-)
+from genpilot.picture import Picture, making_picture
+from genpilot.ports import HARMLESS, Filtered, JobError, OutOfMemory, PromptError, Unsupported
 from genpilot.records import PLAIN, USUAL_SIDE, Frame
 
 # Left on, these make a pipeline draw something other than the text that is being scored.
@@ -96,7 +89,7 @@ class Diffusion:
             raise PromptError(f"{self._model} could not draw this row: {error}") from error
         if image is None:
             raise Filtered(f"The safety checker of {self._model} withheld the image.")
-        return await asyncio.to_thread(picture_of, image)
+        return await making_picture(picture_of, image)
 
     async def aclose(self) -> None:
         self._batcher.close()

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-import httpx2
-import openai
-
 from genpilot.configs.settings import ModelSettings
 from genpilot.models.faults import GARBLED, Fault
 from genpilot.models.keys import api_key, key_variable
+from genpilot.models.transport import Transport
 from genpilot.models.vllm import VllmServer
+from genpilot.picture import making_picture
 from genpilot.ports import Filtered, JobError, Malformed, PromptError, TooLong
 from genpilot.redaction import HIDDEN, RUN, hide
 
@@ -24,6 +23,7 @@ Value = TypeVar("Value")
 Body = dict[str, Any]
 
 GARBLED_ATTEMPTS = 3
+LONG_REPLY = 200_000  # Bytes. A shorter text is read in less time than it takes to wake a thread.
 FIRST_PAUSE, LONGEST_PAUSE, REMINDER = 1.0, 15.0, 60.0  # Seconds.
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def parsed(read: Callable[[Any], Value], data: bytes) -> Value:
 
 
 class Endpoint:
-    """The client retries through a blip. This waits out what lasts longer, once it has worked."""
+    """The transport retries through a blip. This waits out what lasts longer, once it has worked."""
 
     def __init__(self, name: str, settings: ModelSettings, server: VllmServer | None = None):
         self._name, self._settings, self._server = name, settings, server
@@ -73,34 +73,23 @@ class Endpoint:
         self._slots, self._probing = asyncio.Semaphore(settings.max_requests), asyncio.Lock()
         self._served: dict[Hashable, float] = {}  # When each kind of request last succeeded.
         self._outages, self._reminded = 0, -REMINDER
-        self._client = openai.AsyncOpenAI(
-            base_url=self.url,
-            api_key=key or "none",
-            timeout=settings.timeout,
-            max_retries=settings.retries,
-            http_client=openai.DefaultAsyncHttpxClient(
-                # A proxy named in the environment cannot reach this worker's own loopback.
-                trust_env=server is None,
-                event_hooks={"response": [self._notice]},
-            ),
-        )
-        self._patiently = partial(self._send, self._client)
-        self._once = partial(self._send, self._client.with_options(max_retries=0))
+        direct = server is not None
+        self._transport = Transport(self.url, key or "none", settings.timeout, direct, self._notice)
+        self._patiently, self._once = partial(self._send, settings.retries), partial(self._send, 0)
 
     async def post(
         self,
         path: str,
         body: Body,
         read: Callable[[Any], Value],
-        harmless: Body,
+        harmless: Callable[[], Body],
         kind: Hashable = None,
     ) -> Value:
-        """`insist` on one request, whose reply is JSON."""
-
-        def attempt(body: Body) -> Attempt[Value]:
-            return lambda send: send(path, body, partial(parsed, read))
-
-        return await self.insist(attempt(body), attempt(harmless), kind)
+        """`insist` on one request, whose reply is JSON. Few need their `harmless` twin made."""
+        reader = partial(parsed, read)
+        return await self.insist(
+            lambda send: send(path, body, reader), lambda send: send(path, harmless(), reader), kind
+        )
 
     async def insist(
         self, attempt: Attempt[Value], harmless: Attempt[object], kind: Hashable = None
@@ -132,7 +121,7 @@ class Endpoint:
                 suspect = True
 
     async def aclose(self) -> None:
-        await self._client.close()
+        await self._transport.aclose()
 
     async def _was_healthy(
         self, harmless: Attempt[object], outages: int, trouble: _Trouble
@@ -172,10 +161,9 @@ class Endpoint:
         self._remind(self._describe(fault))
         await asyncio.sleep(pause)
 
-    async def _notice(self, response: httpx2.Response) -> None:
-        """The client's own waits are silent."""
-        if Fault(status := response.status_code, "").busy:
-            self._remind(f"The {self._name} at {self.url} is busy, with status {status}.")
+    def _notice(self, fault: Fault) -> None:
+        if fault.busy:
+            self._remind(f"The {self._name} at {self.url} is busy, with status {fault.status}.")
 
     def _remind(self, trouble: str) -> None:
         if (now := time.monotonic()) - self._reminded >= REMINDER:
@@ -184,7 +172,7 @@ class Endpoint:
 
     async def _send(
         self,
-        client: openai.AsyncOpenAI,
+        retries: int,
         path: str,
         body: Body | None,
         read: Callable[[bytes], Value],
@@ -193,27 +181,30 @@ class Endpoint:
         while True:
             launch = await self._server.ready() if self._server else None
             try:
-                reply = await self._request(client, path, body)
-                return await asyncio.to_thread(self._read, read, reply)
-            except openai.APIError as error:
+                reply = await self._request(retries, path, body)
+            except Fault:
                 if self._server:
                     await self._server.settle()
                     if await self._server.ready() != launch:
                         continue
-                raise Fault.of(error) from None
+                raise
+            try:
+                if len(reply) > LONG_REPLY:
+                    return await making_picture(self._read, read, reply)
+                if self._name == "generator":  # Its reply may name an image that is to be fetched.
+                    return await asyncio.to_thread(self._read, read, reply)
+                return self._read(read, reply)
             except Fault as fault:
                 if fault.rejected or (garbled := garbled + 1) == GARBLED_ATTEMPTS:
                     raise
 
-    async def _request(self, client: openai.AsyncOpenAI, path: str, body: Body | None) -> bytes:
-        # The typed methods spend milliseconds of the event loop on each request.
-        request = partial(client.post, body=body) if body else client.get
+    async def _request(self, retries: int, path: str, body: Body | None) -> bytes:
         timeout, silent = self._settings.timeout, f"The {self._name} at {self.url} does not answer."
         reminder = asyncio.get_running_loop().call_later(timeout, self._remind, silent)
         try:
             # A server that has never answered does not get the whole time-out again and again.
             async with asyncio.timeout(None if self._served else timeout + REMINDER):
-                return bytes(await request(path, cast_to=bytes))
+                return await self._transport.request(path, body, retries)
         except TimeoutError:
             raise JobError(f"{silent} Check it, or raise {self._name}.timeout.") from None
         finally:

@@ -3,13 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
-
-import openai
-from urllib3 import Retry
-from urllib3.exceptions import InvalidHeader
 
 GARBLED = 200  # The server said so, but not in the protocol's form.
 FILTERED = re.compile(r"moderation_blocked|content_policy_violation|content_filter")
@@ -25,18 +20,6 @@ class Fault(Exception):
     wait: float = 0
 
     @classmethod
-    def of(cls, error: openai.APIError) -> "Fault":
-        if not isinstance(error, openai.APIStatusError):
-            return cls(None, f"{error.message} {error.__cause__ or ''}")
-        response, wait = error.response, 0.0
-        with suppress(InvalidHeader):
-            wait = Retry(0).parse_retry_after(response.headers.get("retry-after", "0"))
-        try:
-            return cls(error.status_code, words_of(response.json()), wait)
-        except ValueError:
-            return cls(error.status_code, response.text, wait)
-
-    @classmethod
     def within(cls, error: Any) -> "Fault":
         """From the error that a gateway sends with status 200."""
         code = error.get("code") if isinstance(error, dict) else None
@@ -46,6 +29,11 @@ class Fault(Exception):
     def busy(self) -> bool:
         """The server is there, and asks for patience."""
         return self.status in (429, 503, 529)
+
+    @property
+    def passing(self) -> bool:
+        """The same request may well succeed in a moment."""
+        return self.status is None or self.status >= 500 or self.status in (408, 409, 429)
 
     @property
     def rejected(self) -> bool:

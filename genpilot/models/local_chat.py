@@ -18,7 +18,8 @@ from genpilot.models import cpu_kernels, hardware
 from genpilot.models.batcher import Batcher
 from genpilot.models.decoding import Context, Writer, grammar_for
 from genpilot.models.local_model import LocalModel
-from genpilot.ports import ChatReply, ChatRequest, JobError, Picture, Sample
+from genpilot.picture import Picture
+from genpilot.ports import ChatReply, ChatRequest, JobError, Odds, Sample, answer_in
 from genpilot.records import Usage
 
 TOP_LOGPROBS = 20
@@ -85,14 +86,14 @@ class LocalChat:
             context.write(self._model, [w for r in prepared for w in r.writers], self._stops)
         return [
             ChatReply(
-                tuple(self._sample(w, context.logits[w.source], request) for w in done.writers),
+                tuple(map(self._sample, done.writers)),
                 Usage(
                     input_tokens=len(done.prefix) + len(done.tail),
                     cached_tokens=done.cached,
                     output_tokens=sum(len(writer.tokens) for writer in done.writers),
                 ),
             )
-            for request, done in zip(requests, prepared, strict=True)
+            for done in prepared
         ]
 
     def _prepare(self, request: ChatRequest) -> _Prepared:
@@ -159,17 +160,20 @@ class LocalChat:
                 request.temperature,
                 torch.Generator().manual_seed(seed + index),
                 grammar and grammar.deep_copy(),
+                TOP_LOGPROBS * request.logprobs,
             )
             for index in range(request.samples)
         ]
 
-    def _sample(self, writer: Writer, logits: torch.Tensor, request: ChatRequest) -> Sample:
-        logprobs, tokens = logits.log_softmax(-1).topk(TOP_LOGPROBS * request.logprobs)
+    def _sample(self, writer: Writer) -> Sample:
+        decode = self._tokenizer.decode
+
+        def odds(_: int, tokens: list[int], logprobs: list[float]) -> Odds:
+            return tuple(zip((decode([token]) for token in tokens), logprobs, strict=True))
+
         return Sample(
-            self._tokenizer.decode(writer.tokens, skip_special_tokens=True),
+            decode(writer.tokens, skip_special_tokens=True),
             cut_off=not writer.ended,
-            first_token=tuple(
-                (self._tokenizer.decode([token]), logprob)
-                for token, logprob in zip(tokens.tolist(), logprobs.tolist(), strict=True)
-            ),
+            first_token=odds(*writer.odds[0]) if writer.odds else (),
+            answers=tuple(odds(*step) for step in writer.odds if answer_in(decode([step[0]]))),
         )

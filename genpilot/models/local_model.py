@@ -14,7 +14,8 @@ from transformers import (
 from genpilot.configs.settings import AgentSettings, locate
 from genpilot.models import hardware
 from genpilot.models.batcher import Batcher
-from genpilot.ports import ChatReply, ChatRequest, Picture, Sample, TooLong
+from genpilot.picture import Picture
+from genpilot.ports import ChatReply, ChatRequest, Sample, TooLong
 from genpilot.records import Usage
 
 

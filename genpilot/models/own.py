@@ -14,7 +14,8 @@ from PIL import Image
 from genpilot.configs.settings import GeneratorSettings, ModelSettings
 from genpilot.models.remote_images import estimated_spare_tokens
 from genpilot.models.vetting import picture_of
-from genpilot.ports import Filtered, GenPilotError, JobError, Picture, Unsupported, UsageError
+from genpilot.picture import Picture, making_picture, using_picture
+from genpilot.ports import Filtered, GenPilotError, JobError, Unsupported, UsageError
 from genpilot.records import PLAIN, Frame, Question
 from genpilot.redaction import hide
 
@@ -81,12 +82,12 @@ class OwnGenerator(_Own):
             raise Filtered(f"{self._name} withheld the image.")
         if not isinstance(image, Image.Image):
             raise JobError(f"{self._name} must draw a PIL image, not a {type(image).__name__}.")
-        return await asyncio.to_thread(picture_of, image)
+        return await making_picture(picture_of, image)
 
 
 class OwnJudge(_Own):
     async def answer(self, picture: Picture, questions: Sequence[Question]) -> list[float | None]:
-        given = await self._call(await asyncio.to_thread(picture.open), list(questions))
+        given = await self._call(await using_picture(picture.open), list(questions))
         try:
             answers = [None if p_yes is None else float(p_yes) for p_yes in given]
         except (TypeError, ValueError):

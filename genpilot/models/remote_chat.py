@@ -3,9 +3,10 @@
 import asyncio
 import base64
 import json
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -16,9 +17,11 @@ from genpilot.models.chat_replies import read_completion
 from genpilot.models.dialect import Dialect, named_in
 from genpilot.models.endpoint import Body, Endpoint, Rejected
 from genpilot.models.vllm import VllmServer
-from genpilot.ports import ChatReply, ChatRequest, Picture, PromptError, Sample
+from genpilot.picture import Picture, using_picture
+from genpilot.ports import ChatReply, ChatRequest, PromptError, Sample
 
 TOP_LOGPROBS = 10
+SMALL, REMEMBERED = 256, 384  # Pixels on a side, and images.
 REASONING_TOKENS = 4_096  # For a model that turns out to think first.
 BLANK = Picture.of(Image.new("RGB", (64, 64), "white"))
 NO_THINKING = "chat_template_kwargs"
@@ -38,9 +41,7 @@ class RemoteChat:
         self._answers_as: str | None = None
         self.reasoning_tokens = settings.reasoning_tokens
         # All requests about an image send the same bytes, which the server's cache recognises.
-        self._url = lru_cache(maxsize=256)(
-            lambda picture: asyncio.ensure_future(asyncio.to_thread(self._data_url, picture))
-        )
+        self._urls: OrderedDict[str, asyncio.Future[str]] = OrderedDict()
 
     def supports(self) -> dict[str, bool | str]:
         """What the requests so far have shown."""
@@ -78,19 +79,12 @@ class RemoteChat:
         return self._heeds_schemas and "response_format" not in self._dialect.omitted
 
     async def _send(self, request: ChatRequest) -> ChatReply:
-        harmless = replace(
-            request,
-            turns=("Say hello.",),
-            picture=request.picture and BLANK,
-            samples=1,
-            reply_tokens=min(request.reply_tokens, 16),
-        )
-        url, blank = await self._image(request), await self._image(harmless)
+        url = await self._image(request.picture) if request.picture else None
         body, room, trusted = self._body(request, url), self.reasoning_tokens, self._heeds_schemas
         path = "/completions" if "prompt" in body else "/chat/completions"
         try:
             reply, reasons, self._answers_as = await self._endpoint.post(
-                path, body, read_completion, self._body(harmless, blank), kind=bool(url)
+                path, body, read_completion, partial(self._harmless, request), kind=bool(url)
             )
         except Rejected as refusal:
             if not self._adapt(refusal, body, room):
@@ -152,16 +146,29 @@ class RemoteChat:
         body[NO_THINKING] = {"enable_thinking": False}
         return self._dialect.spoken(body) | settings.options
 
-    async def _image(self, request: ChatRequest) -> str | None:
-        return await asyncio.shield(self._url(request.picture)) if request.picture else None
+    def _harmless(self, request: ChatRequest) -> Body:
+        tokens, url = (
+            min(request.reply_tokens, 16),
+            self._data_url(BLANK) if request.picture else None,
+        )
+        return self._body(
+            replace(request, turns=("Say hello.",), samples=1, reply_tokens=tokens), url
+        )
+
+    async def _image(self, picture: Picture) -> str:
+        if not (url := self._urls.pop(picture.name, None)):
+            url = asyncio.ensure_future(using_picture(self._data_url, picture))
+        self._urls[picture.name] = url
+        if len(self._urls) > REMEMBERED:
+            self._urls.popitem(last=False)
+        return await asyncio.shield(url)
 
     def _data_url(self, picture: Picture) -> str:
-        kind, data, stored = "png", picture.png, Image.open(BytesIO(picture.png))
-        if max(stored.size) > self._settings.image_size or stored.has_transparency_data:
-            buffer = BytesIO()
-            picture.open(self._settings.image_size).save(buffer, "JPEG", quality=92, subsampling=0)
-            kind, data = "jpeg", buffer.getvalue()
-        return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+        """A small image is cheap to send as it is, and would suffer most from JPEG."""
+        image, buffer = picture.open(self._settings.image_size), BytesIO()
+        kind = "jpeg" if max(image.size) > SMALL else "png"
+        image.save(buffer, kind, quality=90)
+        return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def _ignores(schema: Mapping[str, Any], reply: ChatReply) -> bool:

@@ -1,18 +1,20 @@
 """A generator behind an OpenAI-style images endpoint."""
 
-import base64
 import re
+from functools import partial
 from typing import Any
 from urllib.parse import urljoin
 
 import httpx2
+import pybase64
 
 from genpilot.configs.settings import GeneratorSettings
 from genpilot.models.dialect import Dialect, named_in
 from genpilot.models.endpoint import Body, Endpoint, Rejected
 from genpilot.models.faults import GARBLED, Fault
 from genpilot.models.vetting import read_picture
-from genpilot.ports import HARMLESS, JobError, Picture, PromptError, Unsupported
+from genpilot.picture import Picture
+from genpilot.ports import HARMLESS, JobError, PromptError, Unsupported
 from genpilot.records import PLAIN, Frame
 
 MAX_CHARACTERS = 32_000
@@ -66,7 +68,7 @@ class RemoteImages:
         own = frame.arguments(self._settings.width, self._settings.height)
         if frame.sized:
             own["size"] = f"{own.pop('width')}x{own.pop('height')}"
-        body, harmless = self._body(text, seed) | own, self._body(HARMLESS, seed)
+        body, harmless = self._body(text, seed) | own, partial(self._body, HARMLESS, seed)
         try:
             return await self._endpoint.post("/images/generations", body, self._read, harmless)
         except Rejected as refusal:
@@ -93,7 +95,7 @@ class RemoteImages:
     def _read(self, reply: Any) -> Picture:
         image = reply["data"][0]
         if encoded := image.get("b64_json") or image["url"].partition(";base64,")[2]:
-            return read_picture(base64.b64decode(encoded))
+            return read_picture(pybase64.b64decode(encoded))
         try:
             # Not by the endpoint's client: the key is not for whoever holds the image.
             url, timeout = urljoin(self._endpoint.url, image["url"]), self._settings.timeout

@@ -3,37 +3,34 @@
 import secrets
 from collections import OrderedDict
 from contextlib import suppress
-from io import BytesIO
 from typing import Any
 
 from PIL import Image
 
-from genpilot.ports import (
-    HARMLESS,
-    Blank,
-    ImageModel,
-    JobError,
-    Picture,
-    PromptError,
-    Repeated,
-    opaque,
-)
+from genpilot.picture import Picture, decode, opaque
+from genpilot.ports import HARMLESS, Blank, ImageModel, JobError, PromptError, Repeated
 from genpilot.records import PLAIN, Frame
 
 FLAT = 2  # An image is blank if no channel spans more than this, of 255.
 REMEMBERED = 50_000  # Images.
 
 
-def picture_of(image: Image.Image) -> Picture:
+def picture_of(image: Image.Image, file: bytes = b"") -> Picture:
     """Raises `Blank` for an image of one colour, which is also what NaN becomes."""
-    extrema: Any = opaque(image).getextrema()
-    if all(high - low <= FLAT for low, high in extrema):
+    whole = opaque(image)
+    # A few of the pixels nearly always show that it is not.
+    if _is_flat(whole.resize((16, 16), Image.Resampling.NEAREST)) and _is_flat(whole):
         raise Blank("The image is blank.")
-    return Picture.of(image)
+    return Picture.of(image, file)
+
+
+def _is_flat(image: Image.Image) -> bool:
+    extrema: Any = image.getextrema()
+    return all(high - low <= FLAT for low, high in extrema)
 
 
 def read_picture(file: bytes) -> Picture:
-    return picture_of(Image.open(BytesIO(file)))
+    return picture_of(decode(file), file)
 
 
 class Vetted:

@@ -20,9 +20,10 @@ from genpilot.io.storage import Folder
 from genpilot.io.tables import Row
 from genpilot.models.loading import open_named
 from genpilot.models.preflight import find_revisions
+from genpilot.picture import Picture
 from genpilot.pipeline.aggregate import write_stats
 from genpilot.pipeline.prepare import settings_of
-from genpilot.ports import Picture, UsageError
+from genpilot.ports import UsageError
 from genpilot.search.context import together
 
 

@@ -60,9 +60,14 @@ class Evaluator:
         """Whether the agent writes the questions that no search and no benchmark has given."""
         return self.benchmark == "own" and not self.searched
 
+    @property
+    def roles(self) -> list[str]:
+        surveys = bool(self.settings.seat("judge").together)
+        return ["answer", *["survey"] * surveys, *READING * self.asks]
+
     def setup(self, choosing: bool = False) -> Setup:
         settings, searched = self.settings, self.searched
-        judge, used = settings.judge or settings.agent, ("answer", *READING * self.asks)
+        judge, used = settings.judge or settings.agent, self.roles
         roles = {name: role for name, role in settings.identity()["roles"].items() if name in used}
         return Setup(
             benchmark=self.benchmark,
@@ -81,7 +86,8 @@ class Evaluator:
         """Run the job, or what is left of it, and return its folder."""
         setup = self.setup(choosing)
         folder = self.run / f"{CHOICES if choosing else EVALUATIONS}/{setup.name}"
-        settings = self.settings.only("generator", "judge", *["agent"] * self.asks)
+        cast = "generator", "judge", *["agent"] * self.asks
+        settings = EvaluationJob.settled(self.settings).only(*cast)
         options = beam_options(self.beam_args, folder.url, settings)
         asked = {name: (model.model, model.revision) for name, model in settings.models().items()}
         revisions = {
@@ -91,7 +97,7 @@ class Evaluator:
             revisions |= _by_section(stored, settings)
         found = EvaluationManifest(
             settings=setup,
-            templates=fingerprint("answer", *READING * self.asks),
+            templates=fingerprint(*self.roles),
             packages=package_versions(),
             **inspect(settings, revisions, fleet_of(options)),
         )

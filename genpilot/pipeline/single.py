@@ -7,8 +7,9 @@ from PIL import Image
 
 from genpilot.configs.settings import Settings
 from genpilot.models.loading import OpenModels
+from genpilot.picture import Picture
 from genpilot.pipeline.check import open_checked, preflight, run_apart
-from genpilot.ports import Picture, UsageError
+from genpilot.ports import UsageError
 from genpilot.records import Result, SearchState, Work
 from genpilot.search.optimize import optimize
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from genpilot.io.tables import Row
 from genpilot.records import ORIGINAL
@@ -33,6 +32,8 @@ def chart(candidates: Sequence[Row], returned: int) -> Chart | None:
     drawn.sort(key=lambda row: (row["candidate"] not in (ORIGINAL, returned), -row["score"]))
     if len(shown := drawn[:PLOTTED]) < 3:
         return None
+    from sklearn.feature_extraction.text import HashingVectorizer  # It takes a second to import.
+
     vectorizer = HashingVectorizer(analyzer="char", ngram_range=(2, 4), n_features=2**11)
     vectors = vectorizer.transform([row["text"] for row in shown]).toarray()
     places = np.linalg.svd(vectors - vectors.mean(0), full_matrices=False)[0][:, :2]

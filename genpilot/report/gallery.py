@@ -8,7 +8,7 @@ from genpilot.io.database import Database
 from genpilot.io.decisions import DecisionLog
 from genpilot.io.shards import rows_by_key
 from genpilot.io.storage import Folder
-from genpilot.ports import Picture
+from genpilot.picture import Picture
 from genpilot.report import sql
 from genpilot.report.cards import PARTS, Card, Method, read_tables
 

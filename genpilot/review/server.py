@@ -28,7 +28,7 @@ def serve(folder: Folder, port: int, on_address: Callable[[str], None]) -> None:
     with listener:
         root = f"/{secrets.token_urlsafe(24)}/"
         on_address(f"http://{HOST}:{listener.getsockname()[1]}{root}")
-        from genpilot.review.app import create_app  # scikit-learn takes a second to import.
+        from genpilot.review.app import create_app  # Only once the address is out.
         from genpilot.review.desk import Desk
 
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)

@@ -36,7 +36,12 @@ async def audit(state: SearchState, settings: Settings, models: Models, journal:
     assert state.result
     if settings.auditor:
         seated = {**models.agents, "judge": models.agents["auditor"]}
-        models = replace(models, agents=seated, judge=models.auditor)
+        models = replace(
+            models,
+            agents=seated,
+            judge=models.auditor,
+            surveying={"judge"} if "auditor" in models.surveying else set(),
+        )
         settings = settings.model_copy(update={"judge": settings.auditor})
     workspace = Workspace(state, settings, models, journal, settings.search.max_tokens)
     judge = Judge(models.judge)

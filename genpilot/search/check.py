@@ -12,13 +12,15 @@ from genpilot.agents import roles
 from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
 from genpilot.configs.settings import JUDGES, Settings
-from genpilot.ports import HARMLESS, JobError, Malformed, Models, NoImage, Picture, PromptError
+from genpilot.picture import Picture
+from genpilot.ports import HARMLESS, JobError, Malformed, Models, NoImage, PromptError
 from genpilot.records import Seat
 from genpilot.search.context import together
 from genpilot.search.proposal.rewriters import applied, blind_values
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 170, 50), "blue": (30, 70, 220)}
 MARGIN = 0.2  # By which the right image's P(yes) must lead the others'.
+TOGETHER = "all questions about an image in one request"
 SEEDS = 6  # Of which two must give an image: a safety checker sometimes withholds any.
 
 
@@ -41,6 +43,8 @@ async def check_models(models: Models, settings: Settings) -> dict[str, Health]:
                 await _check_generator(models, settings, found[name])
             for seat in (seat for seat in settings.seats if name == settings.seated(seat)):
                 await _check_seat(agents, settings, seat, found[name])
+                if found[name].supports.get(TOGETHER) and seat in JUDGES:
+                    models.surveying.add(seat)
                 found[name].supports |= getattr(models.agents[seat], "supports", dict)()
         except PromptError as fault:
             model = settings.models()[name]
@@ -87,6 +91,11 @@ async def _check_seat(agents: Agents, settings: Settings, seat: Seat, health: He
             # The user's own judge may know nothing of circles. It leaves questions to the agent.
             if not (own and own.factory) or settings.agent.vision:
                 await _check_sight(agents, seat, health)
+                chosen = settings.seat(seat).together
+                # A template of the user's own is for one question.
+                if chosen is None and "answer" not in settings.roles:
+                    chosen = await _surveys(agents, seat, health)
+                health.supports[TOGETHER] = bool(chosen)
     health.seconds = health.seconds or time.monotonic() - started
 
 
@@ -106,6 +115,23 @@ async def _check_sight(agents: Agents, seat: Seat, health: Health) -> None:
                 f"{seat}.vision is true."
             )
     health.supports["images"] = True
+
+
+async def _surveys(agents: Agents, seat: Seat, health: Health) -> bool:
+    """Whether it answers a list rightly, with probabilities if it has them for one question."""
+    names = [*COLOURS, *list(COLOURS)[::-1]]
+    try:
+        for shown in COLOURS:
+            asked = [f"Is the circle {name}?" for name in names]
+            for name, verdict in zip(
+                names, await agents.survey(seat, _circle(shown), asked), strict=True
+            ):
+                weaker = health.supports["log-probabilities"] and verdict.source != "logprobs"
+                if weaker or abs(verdict.p_yes - (name == shown)) > MARGIN:
+                    return False
+    except (PromptError, JobError):  # It has just served single questions, so those will do.
+        return False
+    return True
 
 
 @cache

@@ -8,7 +8,8 @@ from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
 from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import Settings
-from genpilot.ports import Journal, Models, Picture, PromptError
+from genpilot.picture import Picture, Spool, using_picture
+from genpilot.ports import Journal, Models, PromptError
 from genpilot.records import ORIGINAL, Purpose, SearchState, Usage, Work
 from genpilot.search.budget import Budget, Market
 from genpilot.search.playbook.start import starting_playbook
@@ -61,8 +62,11 @@ class Workspace(Generic[State]):
     ) -> None:
         self.state, self.settings, self.generator = state, settings, models.generator
         self._journal, self._frame = journal, state.frame
+        chosen = settings.seat("judge").together
+        self.surveys = "judge" in models.surveying if chosen is None else chosen
         self.meter = Meter(state.usage)
         self._unsaved: dict[str, Picture] = {}
+        self._spool = Spool()
         self.agents = Agents(models.agents, settings, self.meter, max_tokens)
 
     async def draw(self, text: str, seed: int) -> Picture:
@@ -77,12 +81,18 @@ class Workspace(Generic[State]):
         assert name is not None
         return self._unsaved.get(name) or await self._journal.picture(name)
 
+    async def set_aside(self, picture: Picture) -> None:
+        """Once it is judged. A round's images of all the prompts would take gigabytes."""
+        if picture.is_large:
+            await using_picture(picture.set_aside, self._spool)
+
     async def checkpoint(self, keep: Iterable[str | None]) -> None:
         """Save the state and the named pictures, and let go of the other pictures."""
         names = set(keep)
         kept = [picture for name, picture in self._unsaved.items() if name in names]
         await self._journal.save(self.state, kept)
         self._unsaved.clear()
+        self._spool = Spool()
 
 
 class Search(Workspace[SearchState]):

@@ -1,22 +1,33 @@
 """The judge: P(yes) for each question about one image. It never sees a candidate's text."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from statistics import fmean
 from typing import Any
 
 from genpilot.agents import roles
 from genpilot.agents.caller import Verdict
-from genpilot.ports import JudgeModel, Picture
+from genpilot.picture import Picture
+from genpilot.ports import JudgeModel, Malformed, TooLong
 from genpilot.records import Question, Score, Usage
 from genpilot.search.context import Search, Workspace, together
 
-# Of one image's questions. Setting out hundreds at once would hold up the other prompts.
-AT_ONCE = 48
+# Of one image's questions. A model loses its place in a longer list, and hundreds of requests at
+# once would hold up the other prompts.
+AT_ONCE = 32
 
 
 def rating_score(ratings: Sequence[int]) -> float:
     """Equation 7's average of the three aspects, moved from 1-5 to 0-1."""
     return (fmean(ratings) - 1) / 4
+
+
+async def _ask(workspace: Workspace[Any], picture: Picture, texts: Sequence[str]) -> list[Verdict]:
+    agents = workspace.agents
+    if workspace.surveys and len(texts) > 1:
+        with suppress(Malformed, TooLong):
+            return await agents.survey("judge", picture, texts)
+    return await together(agents.yes_or_no(roles.ANSWER, picture, question=text) for text in texts)
 
 
 class Judge:
@@ -34,16 +45,15 @@ class Judge:
                 given = await self._own.answer(picture, questions)
             workspace.meter.add("judge", Usage(requests=1))
 
-        async def verdict(question: Question, p_yes: float | None) -> Verdict:
-            if p_yes is not None:
-                return Verdict(p_yes, "own")
-            return await workspace.agents.yes_or_no(roles.ANSWER, picture, question=question.text)
-
-        verdicts: list[Verdict] = []
-        for start in range(0, len(questions), AT_ONCE):
-            part = slice(start, start + AT_ONCE)
-            verdicts += await together(map(verdict, questions[part], given[part]))
-        return verdicts
+        open_ = [question.text for question, p in zip(questions, given, strict=True) if p is None]
+        parts = -(-len(open_) // AT_ONCE)
+        asked: list[Verdict] = []
+        for part in range(parts):
+            start, end = (n * len(open_) // parts for n in (part, part + 1))
+            asked += await _ask(workspace, picture, open_[start:end])
+        await workspace.set_aside(picture)
+        answers = iter(asked)
+        return [next(answers) if p_yes is None else Verdict(p_yes, "own") for p_yes in given]
 
     async def value(self, search: Search, picture: Picture, score: Score) -> Score:
         """The score, with the one number that its answers come to."""

@@ -58,6 +58,8 @@ async def _drawn(search: Search, slot: Score) -> Score:
         picture = await search.draw(search.state.candidates[slot.candidate].text, slot.seed)
     except NoImage as fault:
         return slot.model_copy(update={"missing": fault.kind})
+    if not search.state.questions:  # It will wait for them.
+        await search.set_aside(picture)
     return slot.model_copy(update={"image": picture.name})
 
 

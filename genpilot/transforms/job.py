@@ -54,7 +54,7 @@ class Job(ABC):
 
     @classmethod
     def settled(cls, settings: Settings) -> Settings:
-        """The settings as this kind of job uses them. Raises `UsageError` for any that it cannot."""
+        """The settings as this kind of job uses them. Raises `UsageError` if it cannot."""
         return settings
 
     @abstractmethod

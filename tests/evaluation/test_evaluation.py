@@ -17,7 +17,8 @@ from genpilot.evaluation.statistics import figures
 from genpilot.evaluation.tables import find_evaluation
 from genpilot.export.images import export_images
 from genpilot.io.storage import Folder
-from genpilot.ports import Picture, PromptError
+from genpilot.picture import Picture
+from genpilot.ports import PromptError
 from tests.support import FAULTY, GOOD, cli, prompts, rows, run, settings
 
 HEADER = "item_id,text,proposition_id,dependency,category_broad,question_natural_language\n"

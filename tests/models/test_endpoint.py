@@ -8,7 +8,8 @@ from PIL import Image
 from genpilot.agents import roles
 from genpilot.configs.settings import AgentSettings
 from genpilot.models.keys import api_key
-from genpilot.ports import ChatRequest, Filtered, JobError, Malformed, Picture, PromptError, TooLong
+from genpilot.picture import Picture
+from genpilot.ports import ChatRequest, Filtered, JobError, Malformed, PromptError, TooLong
 from tests.models.support import QUESTION, ask, error, watched
 
 

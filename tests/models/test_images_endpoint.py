@@ -10,7 +10,8 @@ from PIL import Image, ImageDraw
 from benchmarks.scripted import Script, paint, painted
 from benchmarks.server import Server, as_request
 from genpilot.models.remote_images import estimated_spare_tokens
-from genpilot.ports import HARMLESS, Blank, ChatRequest, Filtered, JobError, Picture, Repeated
+from genpilot.picture import Picture
+from genpilot.ports import HARMLESS, Blank, ChatRequest, Filtered, JobError, Repeated
 from tests.models.support import ask, drawn, error, watched
 
 BLACK = Picture.of(Image.new("RGB", (64, 64)))

@@ -17,7 +17,8 @@ from genpilot.models import cpu_kernels, hardware
 from genpilot.models.decoding import Context
 from genpilot.models.local_chat import LocalChat
 from genpilot.models.local_model import LocalPlain
-from genpilot.ports import ChatRequest, JobError, Picture, TooLong
+from genpilot.picture import Picture
+from genpilot.ports import ChatRequest, JobError, TooLong
 from tests.models.tiny_pipelines import SMALL
 
 VISION = AgentSettings(

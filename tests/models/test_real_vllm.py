@@ -11,6 +11,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 
+import aiohttp
 import pytest
 
 from benchmarks.scripted import Script
@@ -23,8 +24,9 @@ from genpilot.configs.settings import SEATS
 from genpilot.models.memory import Berth
 from genpilot.models.remote_chat import RemoteChat
 from genpilot.models.vllm import VllmServer
-from genpilot.ports import ChatRequest, JobError, Models, Picture, TooLong
-from genpilot.search.check import check_models
+from genpilot.picture import Picture
+from genpilot.ports import ChatRequest, JobError, Models, TooLong
+from genpilot.search.check import TOGETHER, check_models
 from tests.models.test_vllm_server import wait_until_closed
 from tests.support import ROOT
 
@@ -58,6 +60,9 @@ async def contract(chat, stranger):
     cat = await agents.yes_or_no(roles.ANSWER, PICTURE, question="Is there a black cat?")
     assert (red.source, red.p_yes > 0.5, red.p_yes > cat.p_yes) == ("logprobs", True, True)
     assert usage["answer"].cached_tokens >= 64
+
+    surveyed = await agents.survey("judge", PICTURE, ["Is it red?", "Is it a dog?"])
+    assert [verdict.source for verdict in surveyed] == ["logprobs"] * 2
 
     read = await agents.ask(roles.QUESTION, text='a red kite that says "Up"', before="")
     assert read.requirements[0].question.endswith("?")
@@ -100,7 +105,7 @@ async def hold_to_contract(values, server=None, hook=None):
     chats = [RemoteChat("agent", each, server) for each in settings]
     async with aclosing(chats[0]), aclosing(chats[1]):
         for chat in chats if hook else ():
-            chat._endpoint._client._client.event_hooks["response"].append(hook)
+            chat._endpoint._transport._session._response_class = hook
         await contract(*chats)
 
 
@@ -115,17 +120,21 @@ def test_the_client_reads_vllms_recorded_replies(server):
 def test_a_real_server_is_started_keeps_the_contract_and_is_restarted():
     replies, settings = [], load_settings(values=SMALL).agent
 
-    async def record(response):
-        replies.append([response.status_code, json.loads(await response.aread())])
+    class Recorded(aiohttp.ClientResponse):
+        async def read(self):
+            replies.append([self.status, json.loads(content := await super().read())])
+            return content
 
     async def use():
         async with aclosing(VllmServer(settings, Berth())) as server:
-            await hold_to_contract({}, server, record)
+            await hold_to_contract({}, server, Recorded)
             os.killpg(server._process.pid, signal.SIGKILL)
             async with aclosing(RemoteChat("agent", settings, server)) as chat:
                 models = Models(Script(), dict.fromkeys(SEATS, chat))
                 health = await check_models(models, load_settings(values=SMALL))
-                assert all(health["agent"].supports.values())
+                assert all(
+                    own for name, own in health["agent"].supports.items() if name != TOGETHER
+                )
             assert await server.ready() == 2
         return server.url
 

@@ -12,7 +12,8 @@ from benchmarks.scripted import FIX, paint
 from genpilot import JobError, UsageError, load_settings
 from genpilot.configs.settings import AgentSettings, GeneratorSettings
 from genpilot.models.own import OwnGenerator, OwnJudge
-from genpilot.ports import Filtered, Picture, Unsupported
+from genpilot.picture import Picture
+from genpilot.ports import Filtered, Unsupported
 from genpilot.records import Frame, Question
 from tests.support import FAULTY, GOOD, ROOT, catalog, cli, requests_of, rows
 

@@ -184,3 +184,14 @@ def test_the_token_budget_is_hard(preset, budget):
     except OverBudget as error:
         assert "search.max_tokens" in str(error)
     assert budget / 3 < script.spent <= budget
+
+
+@pytest.mark.parametrize("preset", [(), ("confirmed",)])
+def test_a_gain_under_min_gain_is_not_worth_a_change(preset):
+    def slight(text, seed, question):
+        return 0.95 if Random(f"{text} {seed}").random() < 0.7 * (FIX in text) else 0.05
+
+    found = [
+        search(FAULTY, Script(p_yes=slight), *preset, search__min_gain=least) for least in (0, 0.95)
+    ]
+    assert [state.result.status for state in found] == ["improved", "no_gain"]

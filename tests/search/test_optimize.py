@@ -122,9 +122,10 @@ def test_nothing_is_drawn_or_judged_twice_and_no_judge_sees_a_candidate():
 
 
 def test_a_judge_without_log_probabilities_works_from_its_words():
-    state = search(FAULTY, agent__logprobs=False)
+    others = [f"Is detail {n} there?" for n in range(39)]
+    state = search(FAULTY, agent__logprobs=False, search__questions=others)
     assert state.answered_by == {"words"}
-    assert (state.result.score_before, state.result.score_after) == (0, 1)
+    assert (state.result.score_before, state.result.score_after) == (39 / 40, 1)
 
 
 def test_a_prompt_over_the_limit_fails_before_any_request(script):

@@ -8,6 +8,7 @@ generator:
 agent:
   model: HuggingFaceTB/SmolVLM-500M-Instruct
   engine: transformers
+  together: false
   processor:
     do_image_splitting: false
     size: {longest_edge: 512}

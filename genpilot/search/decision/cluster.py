@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
-from sklearn.cluster import KMeans
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from genpilot.records import Cluster
 from genpilot.search.context import Search
@@ -17,13 +15,14 @@ from genpilot.search.context import Search
 # The share of each prior that is spread evenly, so that no cluster is ever ruled out for good.
 EXPLORATION = 0.1
 
-# Hashing needs no fitting, so every round has the same feature space. Character n-grams see
-# digits, and scripts without spaces.
-_VECTORIZER = HashingVectorizer(analyzer="char", ngram_range=(2, 4), n_features=2**11)
-
 
 def features(texts: Sequence[str]) -> NDArray[np.float64]:
-    return np.asarray(_VECTORIZER.transform(texts).toarray())
+    """Hashing needs no fitting, so every round has the same space. Character n-grams see digits,
+    and scripts without spaces."""
+    from sklearn.feature_extraction.text import HashingVectorizer  # It takes a second to import.
+
+    vectorizer = HashingVectorizer(analyzer="char", ngram_range=(2, 4), n_features=2**11)
+    return np.asarray(vectorizer.transform(texts).toarray())
 
 
 def posteriors(priors: Sequence[float], likelihoods: Sequence[float]) -> list[float]:
@@ -65,6 +64,8 @@ def cluster(
     distinct: dict[bytes, int] = {}
     labels = np.array([distinct.setdefault(point.tobytes(), len(distinct)) for point in points])
     if len(distinct) > count:
+        from sklearn.cluster import KMeans
+
         labels = KMeans(count, n_init=3, random_state=0).fit_predict(points)
     groups = sorted(tuple(members[labels == label].tolist()) for label in set(labels))
     priors = carried_priors(texts, groups, previous)

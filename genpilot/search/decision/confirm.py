@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from math import sqrt
 from statistics import fmean, variance
 
-from scipy import stats
+from scipy.special import stdtr
 
 from genpilot.configs.settings import SearchSettings
 from genpilot.ports import WITHHELD, Untested
@@ -51,7 +51,7 @@ def compare(
     shares = [(max(variance(group), LEAST_VARIANCE) / len(group), len(group)) for group in groups]
     error = sqrt(sum(share for share, _ in shares))
     freedom = error**4 / sum(share**2 / (size - 1) for share, size in shares)
-    p_value = float(stats.t.sf(gain / error, freedom))
+    p_value = float(stdtr(freedom, -gain / error))
     return Confirmation(
         test="paired" if paired else "unpaired",
         samples=samples,

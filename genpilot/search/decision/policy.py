@@ -73,7 +73,7 @@ class Policy(ABC):
         if options.max_tokens:
             # Each question repeats its image, which a server that caches it reads only once.
             spent = {role: used.uncached for role, used in usage.items()}
-            judging = max(1, spent.get("answer", 0) + spent.get("rate", 0))
+            judging = max(1, sum(spent.get(role, 0) for role in ("answer", "survey", "rate")))
             spare = options.max_tokens - sum(spent.values()) - search.agents.headroom
             left = min(left, spare * cost.images // judging)
         return max(0, left - self.reserve)
