@@ -63,7 +63,7 @@ def parsed(read: Callable[[Any], Value], data: bytes) -> Value:
 
 
 class Endpoint:
-    """The transport retries through a blip. This waits out what lasts longer, once it has worked."""
+    """The transport retries through a blip. This waits out a longer fault, once it has worked."""
 
     def __init__(self, name: str, settings: ModelSettings, server: VllmServer | None = None):
         self._name, self._settings, self._server = name, settings, server

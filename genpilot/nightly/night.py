@@ -10,7 +10,7 @@ from genpilot.configs.settings import Settings
 from genpilot.evaluation.figures import read_marks
 from genpilot.evaluation.items import Source, benchmark_of, sources
 from genpilot.evaluation.questions import read_question_file
-from genpilot.evaluation.records import OVERALL
+from genpilot.evaluation.records import OVERALL, SEEDS
 from genpilot.evaluation.tables import find_evaluation, manifest_of
 from genpilot.io.catalog import Catalog, open_catalog
 from genpilot.io.manifest import differences
@@ -85,7 +85,8 @@ def run_night(
             nights.hand_on(date, standing)
             try:
                 lapsed = _lapsed(evaluator, night, standing, keys - new)
-                nights.hand_on(date, searcher.search(f"{date}/repair", lapsed, standing))
+                harmless = {key for key, loss in lapsed.items() if loss < 1 / SEEDS}
+                nights.hand_on(date, searcher.search(f"{date}/repair", lapsed, standing, harmless))
                 night.searched_again = len(lapsed)
             except JobError as error:
                 night.fault = str(error)
@@ -121,8 +122,10 @@ def _rows(run: Folder, standing: Standing) -> Iterator[Source]:
         yield replace(row, status="given", questions=stand.questions) if stand else row
 
 
-def _lapsed(evaluator: Evaluator, night: Night, standing: Standing, old: set[str]) -> set[str]:
-    """The rewrites that no longer beat their originals, on seeds that are tonight's alone.
+def _lapsed(
+    evaluator: Evaluator, night: Night, standing: Standing, old: set[str]
+) -> dict[str, float]:
+    """The loss of each rewrite that no longer beats its original, on seeds of tonight's alone.
 
     To choose by the figures' own seeds would keep the lucky, and the figures would creep upwards.
     """
@@ -130,9 +133,10 @@ def _lapsed(evaluator: Evaluator, night: Night, standing: Standing, old: set[str
     rewritten = [row for row in rows if row.key in old and row.optimized_prompt != row.prompt]
     unchanged = night.baseline and not night.moved
     if unchanged or night.gaps or not rewritten:
-        return set()
+        return {}
     seed = derive(evaluator.settings.seed, night.date)
     chooser = replace(evaluator, settings=evaluator.settings.model_copy(update={"seed": seed}))
     marks = read_marks(chooser.score(rewritten, choosing=True)).to_pylist()
     wholes = (mark for mark in marks if mark["category"] == OVERALL and mark["scored"])
-    return {mark["key"] for mark in wholes if mark["after"] <= mark["before"] and mark["after"] < 1}
+    losses = {mark["key"]: mark["before"] - mark["after"] for mark in wholes if mark["after"] < 1}
+    return {key: round(loss, 6) for key, loss in losses.items() if loss >= 0}

@@ -30,8 +30,14 @@ class Searcher:
     learns: bool
     ports: Mapping[str, Any]
 
-    def search(self, path: str, keys: Collection[str], standing: Standing) -> Standing:
-        """What stands once these prompts are searched. One that fails keeps what it had."""
+    def search(
+        self, path: str, keys: Collection[str], standing: Standing, harmless: Collection[str] = ()
+    ) -> Standing:
+        """What stands once these prompts are searched. One that fails keeps what it had.
+
+        To prove a rewrite again takes luck, so the standing ones would wear away. One that is
+        `harmless`, or that the search finds ahead, gives way only to another rewrite.
+        """
         if not keys:
             return standing
         root, folder = self.root.folder, self.root.folder / path
@@ -53,8 +59,8 @@ class Searcher:
         prompts = dict(standing.prompts)
         for row in (row for row in sources(folder) if row.questions):
             old = prompts.get(row.key) or Stand(text=row.prompt, questions=row.questions or [])
-            # To prove a rewrite again takes luck. Without this, the standing ones would wear away.
-            if (row.key, old.text) not in helping:
+            stays = row.key in harmless or (row.key, old.text) in helping
+            if row.optimized_prompt != row.prompt or not stays:
                 old = old.model_copy(update={"text": row.optimized_prompt})
             prompts[row.key] = old
         return Standing(prompts=prompts, search=path)

@@ -118,6 +118,19 @@ def test_only_a_rewrite_that_has_stopped_helping_is_searched_again(root):
     assert overall(night(root, 3, script)) == (50, 100)
 
 
+@pytest.mark.parametrize("harms", [False, True])
+def test_a_rewrite_gives_way_to_its_original_only_if_it_does_harm(root, harms):
+    def p_yes(text, *more):
+        if "t2." in text or "t2," in text:
+            return 0.95 if harms and text == TEXTS[2] else 0.05
+        return faithful(text, *more)
+
+    assert night(root, 2, Script(p_yes=p_yes)).searched_again == 1
+    night(root, 3, Script(p_yes=p_yes))
+    standing = pq.read_table(root / "2027-01-03/_catalog.parquet")["rewrite"].to_pylist()
+    assert (standing[2] == TEXTS[2]) == harms
+
+
 def test_a_new_prompt_is_searched_before_it_is_scored(root):
     found = night(root, 2, texts=[*TEXTS[1:], "A tricky horse runs."])
     assert (found.status, found.searched, overall(found)) == ("ok", 1, (50, 100))
