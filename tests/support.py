@@ -14,6 +14,7 @@ from benchmarks.scripted import STAND_INS, Script
 from genpilot.pipeline.single import MemoryJournal
 from genpilot.records import SearchState
 from genpilot.search.optimize import optimize
+from tests.forked import forked
 
 ROOT = Path(__file__).parents[1]
 GOOD = "A calm lake lies below the snowy mountains at dawn."
@@ -112,5 +113,10 @@ def command(*arguments):
     return [sys.executable, "-m", "genpilot", *map(str, arguments)]
 
 
-def cli(*arguments, **options):
-    return subprocess.run(command(*arguments), capture_output=True, text=True, **options)
+def cli(*arguments, check=False, **options):
+    """With `options` for `subprocess.run`, it starts from nothing, as a user's command does."""
+    if not options:
+        return forked(list(map(str, arguments)), check)
+    return subprocess.run(
+        command(*arguments), capture_output=True, text=True, check=check, **options
+    )

@@ -60,16 +60,16 @@ def read_examples(runs: Sequence[Folder], sure: float, margin: float | None) -> 
 
 def _read(run: Folder, sure: float, margin: float | None) -> Iterator[Example]:
     generator = generator_name(require_manifest(run).settings["generator"])
-    rivals: dict[str, dict[str, float]] = defaultdict(dict)
+    rivals: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     with open_run(
         run, "errors", "questions", *("candidates", "text") * (margin is not None)
     ) as database:
         for row in (
             [] if margin is None else records(database, sql("dpo"), margin=margin, sure=sure)
         ):
-            rivals[row["key"]][row["rejected"]] = row["gain"]
+            rivals[row["key"], row["chosen"]][row["rejected"]] = row["gain"]
         for row in records(database, sql("sft"), sure=sure):
-            yield Example(generator=generator, rivals=rivals[row["key"]], **row)
+            yield Example(generator=generator, rivals=rivals[row["key"], row["completion"]], **row)
 
 
 def _best(examples: list[Example]) -> Example:

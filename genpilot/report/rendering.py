@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ class Script(NamedTuple):
     hash: str
 
 
+@cache
 def environment(*more: Path) -> Environment:
     jinja = Environment(
         loader=FileSystemLoader([*more, HERE]),

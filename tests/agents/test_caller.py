@@ -17,6 +17,8 @@ from genpilot.ports import ChatReply, JobError, Malformed, Sample, UsageError
 from genpilot.records import Usage
 from tests.support import settings
 
+REWRITE = replace(roles.REWRITE, template="Rewrite {{ prompt }}")
+
 
 class Replying:
     def __init__(self, *samples, **values):
@@ -69,7 +71,7 @@ def test_retries_are_bounded(text):
 def test_only_the_samples_that_were_cut_off_are_asked_for_again_with_more_room():
     whole, cut = Sample('{"text": "a kite"}'), Sample('{"text": "a ki', cut_off=True)
     model = Replying(whole, cut, cut, whole, cut, whole, roles__rewrite__reply_tokens=40)
-    replies = asyncio.run(model.agents.sample(roles.REWRITE, 3, 0, None, prompt="x"))
+    replies = asyncio.run(model.agents.sample(REWRITE, 3, 0, None, prompt="x"))
     assert [reply.text for reply in replies] == ["a kite"] * 3
     assert [(r.samples, r.reply_tokens) for r in model.requests] == [(3, 40), (2, 80), (1, 160)]
 
@@ -95,7 +97,7 @@ def test_no_schema_bounds_a_string_and_each_bounds_its_lists():
     for reply in [*replies, roles.integrate(2).reply]:
         model = Replying(*[Sample("")] * 3, roles__rewrite__max_items=7)
         with pytest.raises(Malformed):
-            asyncio.run(model.agents.ask(replace(roles.REWRITE, reply=reply), prompt="x"))
+            asyncio.run(model.agents.ask(replace(REWRITE, reply=reply), prompt="x"))
         schema = json.dumps(model.requests[0].schema)
         assert not re.search(r'"(minLength|maxLength|format)"|"pattern": "', schema)
         assert schema.count('"array"') == len(re.findall('"maxItems": [27]', schema))
@@ -118,7 +120,7 @@ def test_a_users_template_replaces_the_default(tmp_path):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("{{ promt }}", "uses promt. That role is given only: prompt"),
+        ("{{ promt }}", "uses promt. That role is given only: .*keep, prompt"),
         ("{% if %}", "not valid Jinja"),
         ("{{ prompt | loud }}", "not valid Jinja"),
         ("a\n---\nb", "end with the user's turn"),

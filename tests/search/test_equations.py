@@ -2,11 +2,11 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+import sklearn.cluster
 from scipy import stats
 
 from genpilot.configs.settings import SearchSettings
 from genpilot.records import Cluster
-from genpilot.search.decision import cluster as clustering
 from genpilot.search.decision.cluster import best_cluster, cluster, posteriors
 from genpilot.search.decision.confirm import compare
 from genpilot.search.judge import rating_score
@@ -54,11 +54,11 @@ def test_permuting_cluster_labels_changes_no_choice(order, monkeypatch):
     expected = two_rounds()
     orders = iter([order, order[::-1]])
 
-    class Relabelled(clustering.KMeans):
+    class Relabelled(sklearn.cluster.KMeans):
         def fit_predict(self, points):
             return np.array(next(orders))[super().fit_predict(points)]
 
-    monkeypatch.setattr(clustering, "KMeans", Relabelled)
+    monkeypatch.setattr(sklearn.cluster, "KMeans", Relabelled)
     assert two_rounds() == expected
 
 

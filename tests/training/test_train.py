@@ -77,7 +77,7 @@ def test_training_resumes_and_gives_a_folder_that_rewrites(base, searched, tmp_p
     assert list(summary.usage) == ["apply"]
 
 
-def test_the_reward_draws_and_judges_and_grpo_takes_steps_on_it(searched, tmp_path, script):
+def test_the_reward_draws_and_judges_and_grpo_takes_steps_on_it(base, searched, tmp_path, script):
     with genpilot.Reward(
         settings(search__keep=["kite"]), images=2, open_models=script.open
     ) as reward:
@@ -95,6 +95,7 @@ def test_the_reward_draws_and_judges_and_grpo_takes_steps_on_it(searched, tmp_pa
         assert (len(script.drawn), len({seed for _, seed in script.drawn})) == (4, 2)
     export_training_set([Folder(searched)], "prompts", str(tmp_path / "set"), Recipe())
     data = datasets.load_dataset(str(tmp_path / "set"), cache_dir=str(tmp_path / "cache"))["train"]
+    data = data.map(lambda _: {"source_prompt": FAULTY})  # It has no code that a rewrite must keep.
     options = {
         "max_steps": 2,
         "num_generations": 4,
@@ -110,7 +111,7 @@ def test_the_reward_draws_and_judges_and_grpo_takes_steps_on_it(searched, tmp_pa
     }
     with genpilot.Reward(settings(), open_models=Script().open) as reward:
         trainer = trl.GRPOTrainer(
-            SMALL, reward, trl.GRPOConfig(str(tmp_path / "grpo"), **options, **quiet), data
+            str(base), reward, trl.GRPOConfig(str(tmp_path / "grpo"), **options, **quiet), data
         )
         assert trainer.train().global_step == 2
     assert trainer.state.log_history[0]["rewards/right_images/mean"] > 0

@@ -1,7 +1,7 @@
 -- Each returned text against every drawn rival that the evidence puts clearly behind it. No seed
 -- need be shared. A policy without beliefs goes by the scores of two images or more.
 -- The margin is in requirements, so that it asks no more of a long prompt than of a short one.
-SELECT key, rival.text AS rejected,
+SELECT key, own.text AS chosen, rival.text AS rejected,
     coalesce(own.expected_gain - rival.expected_gain, own.score - rival.score) AS gain
 FROM results
 JOIN candidates AS own USING (key, candidate)
