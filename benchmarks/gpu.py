@@ -168,7 +168,8 @@ def capped(pipeline: Any, settings: GeneratorSettings) -> dict[str, Any]:
         torch.cuda.reset_peak_memory_stats()
         whole = torch.cuda.get_device_properties(0).total_memory / 2**30
         torch.cuda.set_per_process_memory_fraction(min(1, room / whole))
-    (_, seconds), _ = asyncio.run(tuned(pipeline, settings, 2, plan.offload))
+    # Without a GPU, there is nowhere to move single layers to.
+    (_, seconds), _ = asyncio.run(tuned(pipeline, settings, 2, plan.offload if on_gpu else True))
     peak = torch.cuda.max_memory_reserved() / 2**30 if on_gpu else 0
     return {"offload": plan.offload, "cap_gib": room, "peak_gib": peak, "seconds_each": seconds / 2}
 

@@ -5,9 +5,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # With transformers, since ours is pinned and that machine's may be older.
-packages=(accelerate annotated-types anyio click diffusers fsspec h11 hf-xet httpcore2 httpx2
-    huggingface_hub idna importlib_metadata pillow psutil pydantic pydantic_core safetensors
-    tokenizers transformers truststore typing_extensions typing-inspection zipp)
+packages=(accelerate annotated-types anyio certifi charset-normalizer click diffusers fsspec h11 hf-xet
+    httpcore2 httpx2 huggingface_hub idna importlib_metadata pillow psutil pydantic pydantic_core requests
+    safetensors tokenizers transformers truststore typing_extensions typing-inspection urllib3 zipp)
 
 case "${1:-}" in
 pack)
