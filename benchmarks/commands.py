@@ -8,36 +8,17 @@ folder of copied shards.
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
-
-import httpx2
 
 from benchmarks.scale import write_catalog, write_report
 from benchmarks.scripted import STAND_INS
 from benchmarks.throughput import scripted_server
+from benchmarks.timed import timed
 
 
-def timed(name: str, size: int, *arguments: object) -> None:
-    command = [sys.executable, "-m", "genpilot", *map(str, arguments)]
-    with tempfile.TemporaryFile() as said:
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=said, text=True)
-        if name == "review":
-            httpx2.get(process.stdout.readline().strip(), timeout=600).raise_for_status()
-            process.terminate()
-        process.stdout.read()
-        _, status, used = os.wait4(process.pid, 0)
-        said.seek(0)
-        assert not status, said.read().decode()
-    peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1_024)
-    figures = {
-        "cpu_seconds": round(used.ru_utime + used.ru_stime, 1),
-        "peak_gb": round(peak / 1e9, 2),
-    }
-    print(json.dumps({"command": name, "prompts": size} | figures), flush=True)
+def show(name: str, size: int, *arguments: object) -> None:
+    print(json.dumps({"command": name, "prompts": size} | timed(*arguments)), flush=True)
 
 
 def jobs(folder: Path, scale: int) -> None:
@@ -46,32 +27,24 @@ def jobs(folder: Path, scale: int) -> None:
         flags = [f"--set={key}={value}" for key, value in values.items()]
         catalog, out, root = folder / "prompts.parquet", folder / "out", folder / "root"
         write_catalog(folder, size := 100 * scale)
-        timed("run", size, "run", catalog, "--output", out, *flags)
-        timed("evaluate", size, "evaluate", out)
-        timed("compare", size, "compare", out, out)
-        timed("export dpg", size, "export", out, "--format=dpg", "--to", folder / "dpg")
+        show("run", size, "run", catalog, "--output", out, *flags)
+        show("evaluate", size, "evaluate", out)
+        show("compare", size, "compare", out, out)
+        show("export dpg", size, "export", out, "--format=dpg", "--to", folder / "dpg")
         for name, date in (("nightly, first", "2027-01-01"), ("nightly, later", "2027-01-02")):
-            timed(name, size, "nightly", catalog, "--output", root, "--date", date, *flags)
+            show(name, size, "nightly", catalog, "--output", root, "--date", date, *flags)
         write_catalog(folder, size := 10_000 * scale)
-        timed("rewrite", size, "rewrite", catalog, "--output", folder / "text", *flags)
+        show("rewrite", size, "rewrite", catalog, "--output", folder / "text", *flags)
 
 
 def folders(folder: Path, scale: int) -> None:
     write_report(folder, size := 10_000 * scale)
-    timed("preview", size, "preview", folder / "prompts.parquet")
+    show("preview", size, "preview", folder / "prompts.parquet")
     for name in ("status", "report", "review"):
-        timed(name, size, name, folder / "out")
+        show(name, size, name, folder / "out")
     for kind in ("csv", "jsonl", "xlsx", "sft", "dpo", "prompts"):
-        timed(
-            f"export {kind}",
-            size,
-            "export",
-            folder / "out",
-            "--format",
-            kind,
-            "--to",
-            folder / kind,
-        )
+        flags = ["--format", kind, "--to", folder / kind]
+        show(f"export {kind}", size, "export", folder / "out", *flags)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ import sys
 import tempfile
 import time
 import zlib
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import cache, lru_cache
 from importlib import import_module
 from io import BytesIO
@@ -25,6 +25,8 @@ from PIL import Image
 import genpilot
 from benchmarks.scripted import FAULT, FIX, STAND_INS, Script, sentences, subject
 from benchmarks.server import Body, Reply, Server
+from benchmarks.timed import timed
+from genpilot.analytics.summary import Summary
 from genpilot.configs.settings import Settings
 from genpilot.picture import Picture
 from genpilot.pipeline.check import open_checked
@@ -155,28 +157,40 @@ async def open_timed(settings: Settings) -> AsyncIterator[Models]:
         LOOP_SECONDS.append(time.thread_time() - started)
 
 
-def measure(in_process: bool) -> dict[str, float]:
-    """All of `run` but its imports. The peak is this process's, so give it one of its own."""
+@contextmanager
+def photo_server() -> Iterator[str]:
     command = [sys.executable, "-m", "benchmarks.full_size"]
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
-        tempfile.TemporaryDirectory() as folder,
-    ):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            url = server.stdout.readline().strip()
-            own = {"generator.factory": "benchmarks.full_size:painter"} if in_process else {}
-            addresses = {"agent.base_url": url, "generator.base_url": None if own else url}
-            settings = genpilot.load_settings(values=STAND_INS | addresses | own)
-            (catalog := Path(folder, "prompts.txt")).write_text(
-                "\n".join(map(workload, range(PROMPTS)))
-            )
-            import_module("genpilot.pipeline.launch")
-            scenery()
-            started = time.process_time()
-            summary = genpilot.run(catalog, Path(folder, "out"), settings, open_models=open_timed)
-            used, sent = time.process_time() - started, httpx2.get(url, trust_env=False).json()
+            yield server.stdout.readline().strip()
         finally:
             server.kill()
+
+
+def run(folder: str, url: str, prompts: int, values: dict[str, object]) -> Summary:
+    addresses = {"agent.base_url": url, "generator.base_url": url}
+    settings = genpilot.load_settings(values=STAND_INS | addresses | values)
+    (catalog := Path(folder, "prompts.txt")).write_text("\n".join(map(workload, range(prompts))))
+    return genpilot.run(catalog, Path(folder, "out"), settings, open_models=open_timed)
+
+
+def measure_report() -> dict[str, float]:
+    """On one shard that keeps every image."""
+    with photo_server() as url, tempfile.TemporaryDirectory() as folder:
+        run(folder, url, 72, {"images": "all", "shard_size": 72})
+        (shard,) = Path(folder, "out/images").glob("*.parquet")
+        return timed("report", Path(folder, "out")) | {"shard_bytes": shard.stat().st_size}
+
+
+def measure(in_process: bool) -> dict[str, float]:
+    """All of `run` but its imports. The peak is this process's, so give it one of its own."""
+    own = {"generator.factory": "benchmarks.full_size:painter", "generator.base_url": None}
+    with photo_server() as url, tempfile.TemporaryDirectory() as folder:
+        import_module("genpilot.pipeline.launch")
+        scenery()
+        started = time.process_time()
+        summary = run(folder, url, PROMPTS, own if in_process else {})
+        used, sent = time.process_time() - started, httpx2.get(url, trust_env=False).json()
     assert summary.rows["improved"] > PROMPTS / 2 and not summary.remaining, summary.rows
     images = summary.spent.cost.images
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (

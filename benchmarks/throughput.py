@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import genpilot
-from benchmarks.full_size import measure, workload
+from benchmarks.full_size import measure, measure_report, workload
 from benchmarks.scripted import STAND_INS, paint
 from genpilot.configs.settings import SEATS, Settings
 from genpilot.models.batcher import Batcher
@@ -211,7 +211,7 @@ def main() -> None:
     if args.full_size:
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
             endpoint, own = pool.map(measure, (False, True))
-        print(json.dumps(endpoint | {"in_process": own}))
+        print(json.dumps(endpoint | {"in_process": own, "report": measure_report()}))
         return
     figures = scripted()
     if not args.quick:
