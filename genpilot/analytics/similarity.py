@@ -1,8 +1,8 @@
 """Near-duplicate prompts, and a split between train and validation that keeps them together."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from datasketch import MinHash, MinHashLSH
 from scipy.cluster.hierarchy import DisjointSet
@@ -12,6 +12,7 @@ from genpilot.records import key_of
 SIMILAR = 0.7  # The Jaccard similarity of character 4-grams.
 # 32 bands of 4 hashes find a pair at that similarity with a chance of 99.98%.
 BANDS = (32, 4)
+MATES = 8
 
 
 def shingles(text: str) -> set[bytes]:
@@ -40,17 +41,29 @@ def resembling(prompts: Sequence[str], others: Iterable[str]) -> set[str]:
     }
 
 
+def _likely_pairs(prompts: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each prompt with the few before it that share the most bands.
+
+    In a catalog made from a template, all share some band, and all pairs would take days.
+    """
+    buckets: dict[int, tuple[str, ...]] = {}
+    for prompt, sketch in _sketches(prompts):
+        shared: Counter[str] = Counter()
+        for band in sketch.hashvalues.reshape(BANDS):
+            shared.update(mates := buckets.get(name := hash(band.tobytes()), ()))
+            buckets[name] = (*mates[1 - MATES :], prompt)
+        yield from ((prompt, other) for other, _ in shared.most_common(MATES))
+
+
 def validation_prompts(prompts: Sequence[str], share: float) -> set[str]:
     """Those whose hash falls in the `share`, so a prompt has one side in every export.
 
     Near-duplicates go with the first of their group, and a group that would swamp the split trains.
     """
-    index, joined = MinHashLSH(params=BANDS), DisjointSet(prompts)
-    for prompt, sketch in _sketches(prompts):
-        for other in index.query(sketch):
-            if not joined.connected(prompt, other) and are_near(prompt, other):
-                joined.merge(prompt, other)
-        index.insert(prompt, sketch)
+    joined = DisjointSet(prompts)
+    for prompt, other in _likely_pairs(prompts):
+        if not joined.connected(prompt, other) and are_near(prompt, other):
+            joined.merge(prompt, other)
     groups: dict[str, list[str]] = defaultdict(list)
     for prompt in prompts:
         groups[joined[prompt]].append(prompt)

@@ -1,5 +1,6 @@
 """What follows the graph: the run's last playbook, and then the DuckDB pass."""
 
+import hashlib
 from collections.abc import Sequence
 
 from genpilot.analytics.summary import Summary
@@ -9,6 +10,7 @@ from genpilot.io.launches import stored_settings
 from genpilot.io.manifest import Manifest, require_manifest
 from genpilot.io.playbooks import PLAYBOOK, FolderShelf
 from genpilot.io.storage import Folder
+from genpilot.io.tables import LESSONS
 from genpilot.pipeline.aggregate import aggregate
 from genpilot.search.playbook.fit import fit
 from genpilot.search.playbook.learner import WINDOW, latest
@@ -16,12 +18,22 @@ from genpilot.search.playbook.start import starting_playbook
 
 # The settings that a playbook is about.
 TAUGHT_BY = ("generator", "agent", "judge", "refiner", "roles")
+STAMP = "_taught"
 
 
 def conclude(folder: Folder, by: Sequence[str] = ()) -> Summary:
-    if playbook := taught(folder):
+    shards = folder.names(LESSONS, ".parquet")
+    fresh = folder.exists(STAMP) and folder.read(STAMP) == _stamp(folder, shards)
+    if not fresh and (playbook := taught(folder)):
         folder.replace(PLAYBOOK, playbook.model_dump_json(indent=1).encode())
+        folder.replace(STAMP, _stamp(folder, shards))
     return aggregate(folder, by)
+
+
+def _stamp(folder: Folder, shards: list[str]) -> bytes:
+    """A fit takes up to 20 seconds, so it stands until a shard comes or its file is changed."""
+    playbook = folder.exists(PLAYBOOK) and folder.read(PLAYBOOK)
+    return hashlib.sha256(repr((shards, playbook)).encode()).digest()
 
 
 def taught(folder: Folder) -> Playbook | None:

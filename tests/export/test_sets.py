@@ -2,12 +2,14 @@
 
 import re
 from random import Random
+from string import ascii_lowercase
 
 import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.scripted import FIX, Script, faithful
 from genpilot import UsageError
+from genpilot.analytics import similarity
 from genpilot.analytics.similarity import validation_prompts
 from genpilot.export.training import Recipe, training_set
 from genpilot.io.storage import Folder
@@ -102,3 +104,14 @@ def test_dpo_needs_no_seeds_and_length_does_not_tell_the_winner(tmp_path):
     longer = sum((len(a) > len(b)) + (len(a) == len(b)) / 2 for a, b in pairs) / len(pairs)
     assert max(longer, 1 - longer) < 0.6
     assert re.search(rf"length alone predicts \| {max(longer, 1 - longer):.0%}", found.card)
+
+
+def test_a_catalog_from_one_template_is_split_without_trying_all_pairs(monkeypatch):
+    random, tried, real = Random(0), [], similarity.are_near
+    names = ["".join(random.choices(ascii_lowercase, k=24)) for _ in range(400)]
+    texts = [f"A studio photo of {name} on a white background, soft light" for name in names]
+    monkeypatch.setattr(similarity, "are_near", lambda *pair: tried.append(pair) or real(*pair))
+    held = similarity.validation_prompts([*texts, *(f"{text}, 4k" for text in texts)], 0.2)
+    assert 120 < len(held) < 200
+    assert all((text in held) == (f"{text}, 4k" in held) for text in texts)
+    assert len(tried) <= 800 * similarity.MATES

@@ -14,11 +14,22 @@ from genpilot.analytics.tactics import tactics_table
 from genpilot.configs.playbook import Effect, Playbook
 from genpilot.configs.settings import SEATS
 from genpilot.io.storage import Folder
+from genpilot.pipeline import conclude as concluding
 from genpilot.ports import Models
 from genpilot.search.playbook.start import starting_playbook
 from genpilot.search.seeds import RANGE
 from genpilot.transforms import runtime
-from tests.support import FAULTY, GOOD, assert_consistent, cli, requests_of, rows, run, settings
+from tests.support import (
+    FAULTY,
+    GOOD,
+    assert_consistent,
+    cli,
+    prompts,
+    requests_of,
+    rows,
+    run,
+    settings,
+)
 
 TEXTS = [f"{FAULTY[:-1]}, take t{n}." for n in range(128)]
 IN_TURN = {"concurrency": 4, "shard_size": 32}
@@ -165,3 +176,17 @@ def test_one_lucky_interval_among_dozens_is_no_verdict(tmp_path):
     (tmp_path / "playbook.json").write_text(Playbook(kinds=kinds).model_dump_json())
     good, lucky = tactics_table(Folder(tmp_path)).to_pylist()[:2]
     assert (good["verdict"], lucky["verdict"], lucky["low"] > 0) == ("helps", "unclear", True)
+
+
+def test_the_last_fit_stands_until_a_shard_comes_or_its_file_changes(tmp_path, monkeypatch):
+    run(tmp_path, prompts(4), limit=2)
+    path, folder = tmp_path / "out/playbook.json", Folder(tmp_path / "out")
+    first = path.read_text()
+    with monkeypatch.context() as patch:
+        patch.delattr(concluding, "fit")
+        concluding.conclude(folder)
+    path.write_text("{}")
+    concluding.conclude(folder)
+    assert path.read_text() == first
+    run(tmp_path, prompts(4))
+    assert path.read_text() != first
