@@ -15,7 +15,7 @@ from genpilot.evaluation.figures import read_marks
 from genpilot.evaluation.items import benchmark_of, sources
 from genpilot.evaluation.records import OVERALL, SEEDS
 from genpilot.evaluation.statistics import Figure, figures
-from genpilot.evaluation.tables import find_evaluation
+from genpilot.evaluation.tables import evaluation_ids, find_evaluation
 from genpilot.io.catalog import open_catalog
 from genpilot.io.snapshot import their_columns
 from genpilot.io.storage import Folder
@@ -47,6 +47,8 @@ def store_official(
 ) -> Official:
     """Without the originals' results, both sides of each figure are the rewrites'."""
     items = list(_geneval_items(run) if evaluator == "geneval" else _dpg_items(run, evaluation))
+    named = evaluation or len(evaluation_ids(run)) == 1
+    drawn_by = find_evaluation(run, evaluation).url.rpartition("/")[2] if named else None
     prompts = {item["item"]: item["prompt"] for item in items}
     files = {url: READERS[evaluator](url, prompts) for url in (original or optimized, optimized)}
 
@@ -58,6 +60,7 @@ def store_official(
         [
             item
             | {
+                "evaluation": drawn_by,
                 "weight": 1,
                 "paired": bool(original),
                 "before": rate(original or optimized, item["item"]),
@@ -72,12 +75,14 @@ def store_official(
     return Official(figures(marks, evaluator), missing)
 
 
-def official_marks(run: Folder) -> dict[Evaluator, pa.Table]:
-    """`before` is only a copy of `after` unless they are `paired`."""
+def official_marks(run: Folder, evaluation: str) -> dict[Evaluator, pa.Table]:
+    """Those of this evaluation's images. `before` is a copy of `after` unless they are `paired`."""
     paths = {name: f"{OFFICIAL}/{name}.parquet" for name in NAMES}
-    return {
+    stored = {
         n: pq.read_table(pa.BufferReader(run.read(p))) for n, p in paths.items() if run.exists(p)
     }
+    fitting = None, evaluation
+    return {n: own for n, own in stored.items() if own["evaluation"][0].as_py() in fitting}
 
 
 def _geneval_items(run: Folder) -> Iterator[dict[str, Any]]:

@@ -33,8 +33,9 @@ class Transport:
         self._url, self._on_retry, parts = url.rstrip("/"), on_retry, urlsplit(url)
         proxies = {} if direct or proxy_bypass(parts.netloc) else getproxies()
         self._tls = httpx2.create_ssl_context() if parts.scheme == "https" else True
+        # These go with each request: aiohttp would show a session's headers to the proxy.
+        self._headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         self._options: dict[str, Any] = {
-            "headers": {"Authorization": f"Bearer {key}", "Content-Type": "application/json"},
             "timeout": aiohttp.ClientTimeout(sock_connect=timeout, sock_read=timeout),
             "proxy": proxies.get(parts.scheme) or proxies.get("all"),
         }
@@ -64,8 +65,9 @@ class Transport:
 
     async def _once(self, path: str, data: bytes | None) -> bytes:
         try:
-            method = "GET" if data is None else "POST"
-            async with self._session.request(method, self._url + path, data=data) as response:
+            method, url = "GET" if data is None else "POST", self._url + path
+            sent = self._session.request(method, url, data=data, headers=self._headers)
+            async with sent as response:
                 content = await response.read()
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise Fault(None, str(error) or type(error).__name__) from None

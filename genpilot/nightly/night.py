@@ -67,7 +67,10 @@ def run_night(
     )
     if against := nights.baseline(date, baseline):
         evaluator = _held_to(evaluator, nights.folder / against.date, against)
-    learns = not any(night.status == "ok" and night.date < date for night in nights.nights())
+    past = nights.nights()
+    if any(night.date == date and night.evaluation != evaluator.setup().name for night in past):
+        raise UsageError(f"{date} was scored with other settings. For another, add --date {date}b.")
+    learns = not any(night.status == "ok" and night.date < date for night in past)
     searcher = Searcher(nights, source, settings, learns, ports)
 
     with occupied(nights.folder):
@@ -80,13 +83,15 @@ def run_night(
         nights.record(night)
         if baseline:
             nights.pin(baseline)
-        # Nothing is tuned for a checkpoint that is itself broken.
-        if not night.scores["judge"].fallen.get("original"):
-            nights.hand_on(date, standing)
+        if any(scores.fallen.get("original") for scores in night.scores.values()):
+            nights.take_back(date)  # Nothing is tuned for a checkpoint that is itself broken.
+        else:
+            nights.hand_on(date, standing, final=False)
             try:
                 lapsed = _lapsed(evaluator, night, standing, keys - new)
                 harmless = {key for key, loss in lapsed.items() if loss < 1 / SEEDS}
-                nights.hand_on(date, searcher.search(f"{date}/repair", lapsed, standing, harmless))
+                repaired = searcher.search(f"{date}/repair", lapsed, standing, harmless)
+                nights.hand_on(date, repaired, final=True)
                 night.searched_again = len(lapsed)
             except JobError as error:
                 night.fault = str(error)

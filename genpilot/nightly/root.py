@@ -84,16 +84,20 @@ class Root:
         """The pinned night, or else the latest good one before `date`. `pin` overrules the file."""
         nights, pin = {night.date: night for night in self.nights()}, pin or self.pinned() or LATEST
         if pin == LATEST:
-            good = (n for n in reversed(nights.values()) if n.date < date and n.status == "ok")
-            return next((night for night in good if self.is_kept(night.date)), None)
+            good = [n.date for n in nights.values() if n.date < date and n.status == "ok"]
+            if not good:
+                return None
+            pin = max(good, key=lambda own: (self.is_kept(own), own))
+        if pin == date:
+            return None
         if pin not in nights or not self.is_kept(pin):
             raise UsageError(
                 f"{self.folder.url} has no finished night {pin}, to be the baseline. Name another "
-                f"with --baseline, or --baseline {LATEST}."
+                f"with --baseline: a date, {LATEST}, or {date} to start anew."
             )
         if gaps := nights[pin].gaps:
             raise UsageError(f"The night {pin} cannot be the baseline: {gaps[0]}.")
-        return nights[pin] if pin != date else None
+        return nights[pin]
 
     def pin(self, date: str) -> None:
         self.folder.replace(BASELINE, f"{date}\n".encode())
@@ -105,5 +109,11 @@ class Root:
             return Standing()
         return Standing.model_validate_json(self.folder.read(f"{STANDING}/{earlier[-1]}.json"))
 
-    def hand_on(self, date: str, standing: Standing) -> None:
-        self.folder.replace(f"{STANDING}/{date}.json", standing.model_dump_json().encode())
+    def hand_on(self, date: str, standing: Standing, final: bool) -> None:
+        """What is not `final` never replaces what an earlier launch of this night left."""
+        write = self.folder.replace if final else self.folder.create
+        write(f"{STANDING}/{date}.json", standing.model_dump_json().encode())
+
+    def take_back(self, date: str) -> None:
+        with suppress(FileNotFoundError):
+            self.folder.delete(f"{STANDING}/{date}.json")

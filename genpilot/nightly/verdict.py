@@ -23,7 +23,7 @@ def judge_night(root: Root, date: str, name: str, baseline: Night | None, search
     )
     scores = {"judge": _scores(read_marks(folder), evaluation.benchmark, found)}
     gaps = [evaluation.gap] if evaluation.gap else []
-    for evaluator, marks in official_marks(run).items():
+    for evaluator, marks in official_marks(run, name).items():
         scores[evaluator] = _scores(
             marks, evaluator, found.official.get(evaluator) if found else None
         )

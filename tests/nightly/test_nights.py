@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import genpilot
 from benchmarks.scripted import FAULT, FIX, Script, faithful
 from genpilot import UsageError
-from genpilot.evaluation.official import store_official
+from genpilot.evaluation.official import official_marks, store_official
 from genpilot.export.images import export_images
 from genpilot.io.storage import Folder
 from genpilot.ports import PromptError
@@ -131,6 +131,23 @@ def test_a_rewrite_gives_way_to_its_original_only_if_it_does_harm(root, harms):
     assert (standing[2] == TEXTS[2]) == harms
 
 
+def test_a_refused_rerun_leaves_the_night_as_it_was(root):
+    def kept():
+        return {path: path.read_bytes() for path in root.glob("_[ns]*/2027-01-01.json")}
+
+    before = kept()
+    with pytest.raises(UsageError, match="--date 2027-01-01b"):
+        night(root, 1, values={"generator__revision": "other"})
+    assert kept() == before and len(before) == 2
+
+
+def test_a_night_is_not_passed_for_want_of_its_baseline(root):
+    shutil.rmtree(root / "2027-01-01")
+    with pytest.raises(UsageError, match="no finished night 2027-01-01"):
+        night(root, 2)
+    assert night(root, 2, baseline="2027-01-02").baseline is None
+
+
 def test_a_new_prompt_is_searched_before_it_is_scored(root):
     found = night(root, 2, texts=[*TEXTS[1:], "A tricky horse runs."])
     assert (found.status, found.searched, overall(found)) == ("ok", 1, (50, 100))
@@ -225,13 +242,15 @@ def test_official_results_are_stored_and_raise_alarms_too(tmp_path):
             for n in range(4)
         ]
         (results := tmp_path / "results.jsonl").write_text("\n".join(map(json.dumps, verdicts)))
-        store_official(Folder(tmp_path / "root" / date), "geneval", str(results), None)
+        store_official(Folder(tmp_path / "root" / date), "geneval", *[str(results)] * 2)
         found = run()
     assert (found.status, found.regressions[0]) == ("regression", "average, by GenEval's evaluator")
     history = pq.read_table(tmp_path / "root/history.parquet").to_pylist()
     assert [
         r["score"] for r in history if (r["evaluator"], r["category"]) == ("geneval", "average")
-    ] == [100, 0]
+    ] == [100, 100, 0, 0]
+    assert not (tmp_path / "root/_standing/2027-01-02.json").exists()
+    assert not official_marks(Folder(tmp_path / "root/2027-01-02"), "another evaluation")
     assert "by GenEval's evaluator" in cli("compare", *sorted(tmp_path.glob("root/2027*"))).stdout
 
 
