@@ -100,6 +100,7 @@ def _syntax(text: str) -> Counter[str]:
     return Counter(m[0].strip() for m in SYNTAX.finditer(text) if m.start() not in lettering)
 
 
+@lru_cache(maxsize=512)
 def _prose(text: str) -> str:
     return QUOTATION.sub(" ", SYNTAX.sub(" ", PLACEHOLDER.sub(" ", text)))
 
@@ -142,6 +143,9 @@ def _number_changes(prompt: str, rewrite: str) -> Iterator[str]:
 
 
 def _script_changes(prompt: str, rewrite: str) -> Iterator[str]:
+    if (prompt + rewrite).isascii() and any(map(str.isalpha, rewrite)):
+        return
+
     def scripts(text: str) -> Counter[str]:
         found: Counter[str] = Counter()
         letters = regex.findall(r"[\p{Lu}\p{Ll}\p{Lo}]", unicodedata.normalize("NFKC", text))
