@@ -111,7 +111,7 @@ async def hold_to_contract(values, server=None, hook=None):
 
 def test_the_client_reads_vllms_recorded_replies(server):
     replies = iter(json.loads(RECORDING.read_bytes()))
-    server.interfere = lambda body: next(replies)
+    server.interfere = lambda body: (*next(replies), {"X-Served-By": "vLLM"})  # With no wait.
     asyncio.run(hold_to_contract({"agent.base_url": server.url}))
     assert next(replies, None) is None
 
