@@ -89,8 +89,7 @@ def compare(a: Folder, b: Folder, evaluation_a: str | None, evaluation_b: str | 
         if evaluation.unfinished:
             raise UsageError(f"{folder.url} is unfinished. Run 'genpilot evaluate' again.")
         gaps += [f"{folder.url}: {evaluation.gap}"] * bool(evaluation.gap)
-    names = (folder.url.rpartition("/")[2] for folder in folders)
-    theirs = list(map(official_marks, (a, b), names))
+    theirs = official_marks(a, first.id), official_marks(b, second.id)
     shared = [name for name in theirs[0] if name in theirs[1]]
     judges = 1 + len(shared)
     own = contrast(read_marks(folders[0]), read_marks(folders[1]), first.benchmark, judges)

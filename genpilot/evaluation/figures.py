@@ -118,7 +118,7 @@ def read_evaluation(folder: Folder) -> Evaluation:
         found = figures(marks.to_arrow_table(), setup.benchmark)
         (counts,) = records(database, sql("counts"))
     return Evaluation(
-        id=folder.url.rpartition("/")[2],
+        id=folder.name,
         benchmark=setup.benchmark,
         generator=manifest.generator,
         judge=setup.judge["model"],

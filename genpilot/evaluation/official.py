@@ -48,7 +48,7 @@ def store_official(
     """Without the originals' results, both sides of each figure are the rewrites'."""
     items = list(_geneval_items(run) if evaluator == "geneval" else _dpg_items(run, evaluation))
     named = evaluation or len(evaluation_ids(run)) == 1
-    drawn_by = find_evaluation(run, evaluation).url.rpartition("/")[2] if named else None
+    drawn_by = find_evaluation(run, evaluation).name if named else None
     prompts = {item["item"]: item["prompt"] for item in items}
     files = {url: READERS[evaluator](url, prompts) for url in (original or optimized, optimized)}
 

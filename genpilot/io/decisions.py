@@ -1,7 +1,6 @@
 """`decisions/`: what a reviewer chose. Each action is a new file, and a prompt's latest stands."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import pyarrow as pa
@@ -56,7 +55,7 @@ class DecisionLog:
         """Read what others have written. False if there was nothing."""
         names = self._folder.names(DECISIONS, ".jsonl")
         numbers = [int(name) for name in names if name.isdecimal() and int(name) > self._read]
-        with ThreadPoolExecutor(2 if self._folder.local else 32) as pool:
+        with self._folder.readers() as pool:
             contents = pool.map(self._folder.read, map(_path, numbers))
             for number, content in zip(numbers, contents, strict=True):
                 try:

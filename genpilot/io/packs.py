@@ -6,7 +6,6 @@ A committed shard never changes, so neither does a pack. They can be deleted at 
 import json
 import uuid
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pyarrow as pa
@@ -62,5 +61,5 @@ def _joined(folder: Folder, table: str, shards: Sequence[str], schema: pa.Schema
         rows = read_table(folder, table, shard, schema)
         return rows.append_column(SHARD, pa.repeat(shard, len(rows)))
 
-    with ThreadPoolExecutor(2 if folder.local else 32) as pool:
+    with folder.readers() as pool:
         return pa.concat_tables(pool.map(read, shards)).combine_chunks()

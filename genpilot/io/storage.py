@@ -8,6 +8,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -76,6 +77,14 @@ class Folder:
     def absolute(self) -> str:
         """The folder's URL for a worker, whose working directory may be another."""
         return str(self.root) if self.local else self.url
+
+    @property
+    def name(self) -> str:
+        return str(self.root.rpartition("/")[2])
+
+    def readers(self) -> ThreadPoolExecutor:
+        """Threads to read many small files with. A bucket's time is mostly waiting."""
+        return ThreadPoolExecutor(2 if self.local else 32)
 
     def path(self, path: str) -> str:
         return f"{self.root}/{path}".rstrip("/")

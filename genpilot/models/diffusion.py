@@ -173,10 +173,10 @@ def _load(settings: GeneratorSettings, device: str, offload: Offload) -> Any:
         return pipeline
     if not on_cuda:
         return pipeline.to(device)
-    denoiser = getattr(pipeline, "transformer", None) or getattr(pipeline, "unet", None)
+    denoiser = _denoiser(pipeline)
     # Compiling only the repeated block takes seconds, not minutes. Triton needs a C compiler.
     if settings.compile and getattr(denoiser, "_repeated_blocks", None) and shutil.which("cc"):
-        denoiser.compile_repeated_blocks(dynamic=True)  # type: ignore[union-attr]
+        denoiser.compile_repeated_blocks(dynamic=True)
     return pipeline.to(device)
 
 
@@ -208,8 +208,12 @@ def _token_limit(settings: GeneratorSettings, pipeline: Any, tokenizer: Any) -> 
     return min(limit, own) if type(tokenizer).__name__.startswith("CLIP") else limit
 
 
+def _denoiser(pipeline: Any) -> Any:
+    return getattr(pipeline, "transformer", None) or getattr(pipeline, "unet", None)
+
+
 def _native_side(pipeline: Any) -> int:
-    denoiser = getattr(pipeline, "transformer", None) or getattr(pipeline, "unet", None)
+    denoiser = _denoiser(pipeline)
     latent = getattr(pipeline, "default_sample_size", None) or getattr(
         getattr(denoiser, "config", None), "sample_size", None
     )

@@ -50,7 +50,7 @@ def write_history(root: Root) -> None:
     shown = [night for night in nights if night.regressions or night is nights[-1]][-PICTURED:]
     page = environment(Path(__file__).parent).get_template("history.html.jinja")
     values = {
-        "name": root.folder.root.rpartition("/")[2],
+        "name": root.folder.name,
         "nights": nights,
         "pinned": None if root.pinned() == LATEST else root.pinned(),
         "charts": charts,

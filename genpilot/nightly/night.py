@@ -78,7 +78,7 @@ def run_night(
         new = keys if search_all else keys - stood.prompts.keys()
         standing = searcher.search(f"{date}/search", new, stood)
         with enrolled(evaluator.run, _with_texts(source, standing), settings) as staged:
-            name = evaluator.score(_rows(staged, standing)).url.rpartition("/")[2]
+            name = evaluator.score(_rows(staged, standing)).name
         night = judge_night(nights, date, name, against, len(new))
         nights.record(night)
         if baseline:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
@@ -180,7 +179,7 @@ def read_tables(
     def read(name: str, shard: str) -> list[Row]:
         return list(rows_by_key(folder, name, {k: s for k, s in places.items() if s == shard}))
 
-    with ThreadPoolExecutor(2 if folder.local else 32) as pool:
+    with folder.readers() as pool:
         for (name, _), rows in zip(jobs, pool.map(lambda job: read(*job), jobs), strict=True):
             for row in rows:
                 found[row["key"]][name].append(row)

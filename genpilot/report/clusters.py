@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genpilot.io.tables import Row
+from genpilot.ngrams import features
 from genpilot.records import ORIGINAL
 
 PLOTTED = 60
@@ -32,10 +33,7 @@ def chart(candidates: Sequence[Row], returned: int) -> Chart | None:
     drawn.sort(key=lambda row: (row["candidate"] not in (ORIGINAL, returned), -row["score"]))
     if len(shown := drawn[:PLOTTED]) < 3:
         return None
-    from sklearn.feature_extraction.text import HashingVectorizer  # It takes a second to import.
-
-    vectorizer = HashingVectorizer(analyzer="char", ngram_range=(2, 4), n_features=2**11)
-    vectors = vectorizer.transform([row["text"] for row in shown]).toarray()
+    vectors = features([row["text"] for row in shown])
     places = np.linalg.svd(vectors - vectors.mean(0), full_matrices=False)[0][:, :2]
     places = (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
     clusters = [None, *sorted({row["cluster"] for row in shown} - {None})]

@@ -26,7 +26,7 @@ def write_report(
     evaluations = [folder / f"{EVALUATIONS}/{name}" for name in evaluation_ids(folder)]
     ((prompts,),) = database.sql("SELECT count(DISTINCT key) FROM catalog").fetchall()
     values = {
-        "name": folder.root.rpartition("/")[2],
+        "name": folder.name,
         "settings": manifest and manifest.settings,
         "method": method,
         "summary": summary,

@@ -57,7 +57,7 @@ def create_app(desk: Desk) -> Flask:
 
     def render(name: str, **values: Any) -> str:
         shared = {"root": root, "link": link, "Query": Query, "reviewed": desk.reviewed()}
-        shared |= {"name": desk.folder.root.rpartition("/")[2], "script": SCRIPT}
+        shared |= {"name": desk.folder.name, "script": SCRIPT}
         return jinja.get_template(name).render(
             shared, index=desk.index, method=desk.method, **values
         )

@@ -9,20 +9,12 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from genpilot.ngrams import features
 from genpilot.records import Cluster
 from genpilot.search.context import Search
 
 # The share of each prior that is spread evenly, so that no cluster is ever ruled out for good.
 EXPLORATION = 0.1
-
-
-def features(texts: Sequence[str]) -> NDArray[np.float64]:
-    """Hashing needs no fitting, so every round has the same space. Character n-grams see digits,
-    and scripts without spaces."""
-    from sklearn.feature_extraction.text import HashingVectorizer  # It takes a second to import.
-
-    vectorizer = HashingVectorizer(analyzer="char", ngram_range=(2, 4), n_features=2**11)
-    return np.asarray(vectorizer.transform(texts).toarray())
 
 
 def posteriors(priors: Sequence[float], likelihoods: Sequence[float]) -> list[float]:
