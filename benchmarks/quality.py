@@ -1,7 +1,7 @@
 """Do rewrites give more right images on unseen seeds? The pixel checker is the truth.
 
     python -m benchmarks.quality            the held-out prompts, both arms
-    python -m benchmarks.quality --tuning --arm default --set search.candidates=8
+    python -m benchmarks.quality --tuning --arm default --set search.rounds=2
 
 Each arm is a run in --work, so the same command goes on after an interruption.
 """
@@ -24,6 +24,7 @@ from benchmarks.shapes.requests import Request, requests
 from genpilot.configs.load import parse_values
 from genpilot.configs.settings import Settings
 from genpilot.models.loading import open_named
+from genpilot.ports import ImageModel
 from genpilot.records import key_of
 from genpilot.search.context import together
 from genpilot.search.seeds import image_seed
@@ -46,16 +47,20 @@ def search(chosen: Sequence[Request], settings: Settings, folder: Path, replies:
     return pq.read_table(folder / "run/catalog.parquet").to_pylist()
 
 
+async def right_images(
+    generator: ImageModel, settings: Settings, request: Request, text: str
+) -> int:
+    """Of those on the unseen seeds."""
+    key = key_of(request.prompt)
+    seeds = (image_seed(settings.seed, key, "evaluation", n) for n in range(UNSEEN_SEEDS))
+    pictures = await together(generator.draw(text, seed) for seed in seeds)
+    return sum(request.is_met_by(picture.open()) for picture in pictures)
+
+
 async def check(chosen: Sequence[Request], rows: list[Row], settings: Settings) -> None:
     """Add to each row how many of the unseen seeds are right: before, after, and as a caption."""
     async with open_named(settings, ["generator"]) as opened:
-
-        async def right(request: Request, text: str) -> int:
-            key = key_of(request.prompt)
-            seeds = (image_seed(settings.seed, key, "evaluation", n) for n in range(UNSEEN_SEEDS))
-            pictures = await together(opened["generator"].draw(text, seed) for seed in seeds)
-            return sum(request.is_met_by(picture.open()) for picture in pictures)
-
+        right = partial(right_images, opened["generator"], settings)
         for request, row in zip(chosen, rows, strict=True):
             texts = request.prompt, row["optimized_prompt"], request.caption
             counts = {text: await right(request, text) for text in set(texts)}

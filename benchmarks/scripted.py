@@ -67,8 +67,9 @@ def faithful(text: str, seed: int, question: str) -> float:
 
 
 def embellish(piece: str, random: Random) -> str:
+    """Each sentence gains the same few words, which three times in five hold the fix."""
     words = random.sample(FILLERS, 2) + [FIX] * (random.random() < 0.6)
-    return f"{piece.rstrip('.')}, {' '.join(words)}."
+    return " ".join(f"{sentence.rstrip('.')}, {' '.join(words)}." for sentence in sentences(piece))
 
 
 def requirement(number: int, sentence: str, detail: str) -> dict[str, object]:
@@ -80,6 +81,12 @@ def requirement(number: int, sentence: str, detail: str) -> dict[str, object]:
         "question": question,
         "parents": [],
     }
+
+
+def agrees(question: str) -> float:
+    """Any text is faithful. A term is a name if it has a capital, a digit or an odd spelling."""
+    term = re.search(r', is (".*") a proper name', question)
+    return 0.01 if term and not re.search(r"[A-Z\d_]|[^aeiouy\W]{3}\b", term[1]) else 0.99
 
 
 def field_of(turn: str, name: str) -> str:
@@ -130,10 +137,12 @@ class Script:
         turn = request.turns[-1]
         if request.role == "survey":
             return self.survey(request, re.findall(r'^\d+\. (".*")$', turn, re.MULTILINE))
-        if request.role not in ("answer", "guard", "screen"):
-            said = self.say(request, turn, Random(f"{request.seed} {index}"))
+        if request.role not in ("answer", "guard", "screen", "term"):
+            # At temperature 0 every request has one seed, and a model's reply follows its text.
+            asked = turn if request.role == "rewrite" else ""
+            said = self.say(request, turn, Random(f"{request.seed} {index}{asked}"))
             return Sample(said if isinstance(said, str) else json.dumps(said))
-        p_yes = self.sees(request.picture, turn) if request.picture else 0.99
+        p_yes = self.sees(request.picture, turn) if request.picture else agrees(turn)
         odds = ((" Yes", math.log(p_yes)), ("no", math.log(1 - p_yes)))
         return Sample("Yes" if p_yes > 0.5 else "No", first_token=odds if request.logprobs else ())
 

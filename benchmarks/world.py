@@ -1,7 +1,8 @@
 """A simulated generator, judge and agent, which stand at the ports and know the truth.
 
-A prompt has a sentence for each three questions. A rewording names its tactic in the sentence, and
-a picture carries its text and seed. All randomness is a hash, so nothing depends on the order.
+A prompt has a sentence for each three questions. A rewording names its tactic in the sentence, with
+eight letters of its own and then any instruction's mark. A picture carries its text and seed.
+All randomness is a hash, so nothing depends on the order.
 """
 
 import json
@@ -32,7 +33,9 @@ from genpilot.records import PLAIN, Frame
 WORLDS = Path(__file__).with_name("worlds")
 KINDS = ("count", "relation", "attribute", "object")
 SUITED = {k: [n for n, t in TACTICS.items() if k in t.kinds or not t.kinds] for k in KINDS}
-SENTENCE = re.compile(r"(Scene p(\d+) part s(\d+) shows some plain things)(?:, by (.+) as \w+)?\.")
+SENTENCE = re.compile(
+    r"(Scene p(\d+) part s(\d+) shows some plain things)(?:, by (.+) as (\w+))?\."
+)
 BLANK = Picture.of(Image.new("RGB", (8, 8))).png
 NORMAL = NormalDist()
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(31)
@@ -53,7 +56,11 @@ class Laws(BaseModel, frozen=True, extra="forbid"):
     text_bias: float = 0.3
     image_noise: float = 0.866
     sharpness: float = 3
+    shared: float = Field(default=0, ge=0, le=1)
+    instruction_spread: float = 0
+    unmoved_kind: str | None = None
     # These break what the search assumes.
+    lumpy: bool = False
     seeded: bool = True
     later_shift: float | None = None
     seed_variety: float = Field(default=1, gt=0, le=1)
@@ -104,11 +111,14 @@ class Truth:
     @lru_cache(50_000)  # noqa: B019
     def bar(self, sentence: str, question: int) -> float:
         """The luck below which an image gets the question right."""
-        laws, (_, number, _, tactic) = self.laws, SENTENCE.match(sentence).groups()
+        laws, (_, number, _, tactic, mark) = self.laws, SENTENCE.match(sentence).groups()
         logit = laws.mean + laws.spread * self.linked(question, "logit", number)
-        if tactic:
-            logit += self.shift(int(number), self.kind(int(number), question), tactic)
-            logit += laws.wording * self.linked(question, "wording", sentence)
+        if tactic and (kind := self.kind(int(number), question)) != laws.unmoved_kind:
+            logit += self.shift(int(number), kind, tactic)
+            if instruction := mark[8:]:
+                logit += laws.instruction_spread * self.normal("instruction", instruction)
+            own = self.linked(question, "wording", sentence)
+            logit += laws.wording * mix(laws.shared, self.linked(question, "shared", number), own)
         bar = NORMAL.inv_cdf(expit(np.clip(logit, -30, 30)))
         fixed = math.sqrt(1 - laws.seed_variety) * self.normal("fixed", sentence, question)
         return (bar - fixed) / math.sqrt(laws.seed_variety)
@@ -163,6 +173,49 @@ class Truth:
         return laws.separation * (right - 0.5) + bias + laws.image_noise * noise
 
 
+class Lumpy(Truth):
+    """It shares no form with the evidence model. Faults are lumps, and the judge has blind spots.
+
+    Of the requirements, 70% are nearly always met, and a rewrite breaks one in fifty of those; 12%
+    are misread, and three rewrites in five cure them; 12% are luck; 6% are beyond the generator.
+    The judge always says yes to 12% of the questions and no to 4%. On the rest it is sure, and
+    right 92% of the time.
+    """
+
+    def uniform(self, *parts: object) -> float:
+        return NORMAL.cdf(self.normal(*parts))
+
+    @lru_cache(50_000)  # noqa: B019
+    def bar(self, sentence: str, question: int) -> float:
+        _, number, _, reworded, _ = SENTENCE.match(sentence).groups()
+        sort = self.uniform("sort", number, question)
+        luck = self.uniform("wording", sentence, question) if reworded else 1
+        if sort < 0.70:
+            return NORMAL.inv_cdf(0.3 if luck < 0.02 else 0.98)
+        if sort < 0.82:
+            return NORMAL.inv_cdf(0.92 if luck < 0.6 else 0.15)
+        level = 0.4 + 0.4 * self.uniform("level", number, question)
+        return NORMAL.inv_cdf(level if sort < 0.94 else 0.05)
+
+    def signal(self, judge: str, text: str, seed: int, question: int) -> float:
+        sentence = sentences(text)[question // 3]
+        if (sight := self.uniform("sight", SENTENCE.match(text)[2], question)) < 0.16:
+            return 2.0 if sight < 0.12 else -2.0
+        right = self.normal("image", text, seed, question) < self.bar(sentence, question)
+        return 2.0 if right == (self.uniform(judge, text, seed, question) < 0.92) else -2.0
+
+    def judged(self, judge: str, text: str) -> float:
+        number, shares = SENTENCE.match(text)[2], []
+        for question, chance in enumerate(self.chances(text)):
+            sight = self.uniform("sight", number, question)
+            shares.append(float(sight < 0.12) if sight < 0.16 else 0.08 + 0.84 * chance)
+        return fmean(shares)
+
+
+def truth_of(laws: Laws, seed: int, prompts: int) -> Truth:
+    return (Lumpy if laws.lumpy else Truth)(laws, seed, prompts)
+
+
 class World(Script):
     """The auditor's seat has a judge of the same quality, with biases of its own."""
 
@@ -191,12 +244,11 @@ class World(Script):
             case "question":
                 found = map(SENTENCE.match, sentences(field_of(turn, "Text")))
                 return {"requirements": [row for part in found for row in self._asked(part)]}
-            case "refine" | "rewrite":
-                named = re.search(r"^Tactic, (.+?):", turn, re.MULTILINE)
-                parts = map(SENTENCE.match, sentences(field_of(turn, "Text")))
-                return {
-                    "text": " ".join(self._reworded(p, named and named[1], random) for p in parts)
-                }
+            case "refine":
+                tactic = re.search(r"^Tactic, (.+?):", turn, re.MULTILINE)[1]
+                return {"text": self._reworded(field_of(turn, "Text"), tactic, "", random)}
+            case "rewrite":
+                return {"text": self.instructed(field_of(turn, "Text"), turn.splitlines()[0])}
             case "rate":
                 right = 1 - turn.count('" no') / self.truth.laws.questions
                 points = round(12 * right)
@@ -217,8 +269,17 @@ class World(Script):
             for question in range(first, min(first + 3, self.truth.laws.questions))
         ]
 
-    def _reworded(self, part: re.Match[str], tactic: str | None, random: Random) -> str:
+    def instructed(self, prompt: str, instruction: str) -> str:
+        """At temperature 0, the same instruction gives the same text."""
+        mark = "".join(Random(instruction).choices(ascii_lowercase, k=6))
+        return self._reworded(prompt, None, mark, Random(f"{self.truth.seed} {mark}"))
+
+    def _reworded(self, text: str, tactic: str | None, suffix: str, random: Random) -> str:
         """A blind rewrite takes any tactic that suits the sentence's first question."""
-        own = Random(f"{random.random()} {part[0]}")
-        tactic = tactic or own.choice(SUITED[self.truth.kind(int(part[2]), 3 * int(part[3]))])
-        return f"{part[1]}, by {tactic} as {''.join(own.choices(ascii_lowercase, k=8))}."
+        reworded = []
+        for part in map(SENTENCE.match, sentences(text)):
+            own = Random(f"{random.random()} {part[0]}")
+            name = tactic or own.choice(SUITED[self.truth.kind(int(part[2]), 3 * int(part[3]))])
+            letters = "".join(own.choices(ascii_lowercase, k=8))
+            reworded.append(f"{part[1]}, by {name} as {letters}{suffix}.")
+        return " ".join(reworded)

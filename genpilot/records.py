@@ -18,13 +18,14 @@ Kind = Literal[
 Purpose = Literal["search", "confirmation", "evaluation", "audit"]
 Seat = Literal["agent", "captioner", "judge", "refiner", "auditor", "rewriter"]
 Source = Literal["logprobs", "words", "own"]
+Stage = Literal["instruction", "tactic"]
 Status = Literal["improved", "rewritten", "already_good", "no_gain"]
 StopReason = Literal["passed", "settled", "stalled", "rounds", "budget", "fault"]
 
 USUAL_SIDE = 1_024  # Of a generator whose own size is unknown.
 ORIGINAL = 0  # The user's own prompt is the first candidate.
-# The playbook learns the effects of these beside the tactics'.
-EARLIER, INHERITED, REWRITER = NO_TACTICS = "earlier run", "inherited repair", "trained rewriter"
+# Besides instructions and tactics, these write candidates. The last is the audit's.
+EARLIER, REWRITER, FREE = "earlier run", "trained rewriter", "free rewrite"
 
 
 class Record(BaseModel, frozen=True, extra="forbid"):
@@ -160,19 +161,12 @@ class Error(Record, frozen=True):
 class Edit(Record, frozen=True):
     """A new wording of one segment, or if `segment` is None, of the whole prompt.
 
-    `faults` are the questions that it was written for, if that is known. `repaired` are those
-    that the text which it rewords had repaired already.
+    `tactic` may also name an instruction, or another writer.
     """
 
     segment: int | None
     tactic: str
     text: str
-    faults: tuple[int, ...] = ()
-    repaired: tuple[int, ...] = ()
-
-    def tactic_for(self, question: int) -> str:
-        """A repair that is handed down is not the tactic's doing, and is learned apart."""
-        return INHERITED if question in self.repaired else self.tactic
 
 
 class Candidate(Record, frozen=True):
@@ -229,17 +223,6 @@ class Memory(Record, frozen=True):
     summary: str
 
 
-class Confirmation(Record, frozen=True):
-    """The test of the winner against the original on fresh seeds."""
-
-    test: Literal["paired", "unpaired"]
-    samples: int
-    gain: float
-    standard_error: float
-    p_value: float
-    passed: bool
-
-
 class Usage(Record, frozen=True):
     """What one role cost. `cached_tokens` are among `input_tokens`."""
 
@@ -283,22 +266,15 @@ class Result(Record, frozen=True):
     score_before: float
     score_after: float
     stop_reason: StopReason
-    confirmation: Confirmation | None
     fixed_in: tuple[int | None, ...]
     images: tuple[KeptImage, ...]
     expected_gain: float | None = None
     p_better: float | None = None
-
-
-class Tally(NamedTuple):
-    """How often the judge gave each level of P(yes) to one wording. The original has no tactic."""
-
-    tactic: str | None
-    counts: tuple[int, ...]
+    confirmed: bool = False
 
 
 class Repair(Record, frozen=True):
-    """A rewording that fixed a question, and by how much it raised the chance of a right image."""
+    """A rewording that fixed a question, and by how much it raised the share of right images."""
 
     question: str
     tactic: str
@@ -307,12 +283,39 @@ class Repair(Record, frozen=True):
     gain: float
 
 
-class Lesson(Record, frozen=True):
-    """What one question of a finished prompt tells the playbook. The original's tally leads."""
+class Trial(Record, frozen=True):
+    """One arm of the pilot on one prompt, against its control on the same seeds.
 
-    kind: Kind
-    tallies: tuple[Tally, ...]
-    repair: Repair | None = None
+    `differences` has, by question, how much more often the arm's images passed.
+    """
+
+    stage: Stage
+    arm: str
+    candidate: int
+    differences: dict[int, float]
+
+
+class AuditScores(Record, frozen=True):
+    """The share of questions passed on each of the audit's seeds, by each of its three texts.
+
+    `free` is None if no free rewrite could be scored. The prompt stands for `weight` prompts.
+    """
+
+    weight: float
+    before: tuple[float, ...]
+    free: tuple[float, ...] | None
+    after: tuple[float, ...]
+
+
+class Count(NamedTuple):
+    """Of a text's `images` in which a question counted, so many passed it."""
+
+    passed: int
+    images: int
+
+    @property
+    def failed(self) -> int:
+        return self.images - self.passed
 
 
 class Failure(Record, frozen=True):
@@ -323,11 +326,15 @@ class Failure(Record, frozen=True):
 class Work(BaseModel, extra="forbid"):
     """What the journal holds for one prompt, whatever is being done with it."""
 
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     prompt: str
     row_settings: RowSettings | None = None
     usage: dict[str, Usage] = {}
     failure: Failure | None = None
+    declined: list[str] = []  # Texts that a reviewer of an earlier folder turned down.
+
+    def is_declined(self, text: str) -> bool:
+        return text.split() in [declined.split() for declined in self.declined]
 
     @property
     def key(self) -> str:
@@ -360,9 +367,18 @@ class SearchState(Work):
     leaders: list[int] = []  # The best candidate after the diagnosis and after each round.
     answered_by: set[Source] = set()
     result: Result | None = None
-    playbook: str | None = None  # The version that it began with.
-    lessons: list[Lesson] = []
-    audit_weight: float | None = None  # If it was audited, how many rewrites it stands for.
+    generation: int = 0  # How many folders led to this one, each with seeds of its own.
+    playbook: str | None = None  # The number of the launch whose pilot it follows.
+    pilot_steps: int = 0
+    trials: list[Trial] = []
+    # What each instruction wrote: the original if it gave no other text that may be drawn.
+    openings: dict[str, int] = {}
+    analyzed: bool = False
+    audit: AuditScores | None = None
+
+    @property
+    def seed_key(self) -> str:
+        return f"{self.key}/{self.generation}" if self.generation else self.key
 
     @property
     def rounds(self) -> int:
@@ -372,29 +388,31 @@ class SearchState(Work):
     def best(self) -> Candidate:
         return self.candidates[self.leaders[-1]]
 
+    def find(self, text: str) -> int | None:
+        """The candidate that has this text, if any has."""
+        return next((c.id for c in self.candidates if c.text.strip() == text.strip()), None)
+
     def drawn(self, candidate: int) -> list[Score]:
-        return [score for score in self.scores if score.candidate == candidate]
+        """Its images in the pilot and the search, scored or not."""
+        return [s for s in self.scores if (s.candidate, s.purpose) == (candidate, "search")]
 
-    def judged(self, candidate: int, purpose: Purpose = "search") -> list[Score]:
-        return [
-            score
-            for score in self.scores
-            if (score.candidate, score.purpose) == (candidate, purpose) and score.value is not None
-        ]
+    def judged(self, candidate: int) -> list[Score]:
+        return [score for score in self.drawn(candidate) if score.value is not None]
 
-    def score(self, candidate: int, purpose: Purpose = "search") -> float:
+    def score(self, candidate: int) -> float:
         """The mean score of a candidate that has one."""
-        return fmean(values(self.judged(candidate, purpose)))
+        return fmean(values(self.judged(candidate)))
 
-    def means(self, candidate: int, purpose: Purpose = "search") -> list[float]:
+    def means(self, candidate: int) -> list[float]:
         """Each question's mean P(yes) over the candidate's images."""
-        answers = (score.answers for score in self.judged(candidate, purpose))
+        answers = (score.answers for score in self.judged(candidate))
         return list(map(fmean, zip(*answers, strict=True)))
 
-    def failing(self, candidate: int, threshold: float, purpose: Purpose = "search") -> list[int]:
-        """The questions whose mean P(yes) is too low, worst first."""
-        means = sorted((p_yes, place) for place, p_yes in enumerate(self.means(candidate, purpose)))
-        return [place for p_yes, place in means if p_yes < threshold]
+    def failing(self, candidate: int, threshold: float) -> list[int]:
+        """Its faults, and the questions that fail along with them, worst first."""
+        means = sorted((p_yes, place) for place, p_yes in enumerate(self.means(candidate)))
+        low = [place for p_yes, place in means if p_yes < threshold]
+        return list(dict.fromkeys([*low, *self.faults(candidate, threshold)]))
 
     def counted(self, score: Score, threshold: float) -> dict[int, float]:
         """An image's answers by question. One that lacks the cat says nothing of its colour."""
@@ -408,13 +426,18 @@ class SearchState(Work):
         return answers
 
     def faults(self, candidate: int, threshold: float) -> list[int]:
-        """Like `failing`, on the answers that count."""
+        """The questions whose mean P(yes) is too low, on the answers that count. Worst first."""
         columns = defaultdict(list)
         for score in self.judged(candidate):
             for place, p_yes in self.counted(score, threshold).items():
                 columns[place].append(p_yes)
         means = sorted((fmean(column), place) for place, column in columns.items())
         return [place for p_yes, place in means if p_yes < threshold]
+
+    def count(self, candidate: int, question: int, threshold: float) -> Count:
+        images = (self.counted(score, threshold) for score in self.judged(candidate))
+        passes = [answers[question] >= threshold for answers in images if question in answers]
+        return Count(sum(passes), len(passes))
 
     def segment_of(self, question: int) -> int | None:
         """The user's own questions are about the whole prompt, which may be a single segment."""
@@ -435,16 +458,8 @@ class SearchState(Work):
             return None if edit.segment is None else edit.text
         return self.segments[segment].text
 
-    def pictured(self, candidate: int) -> list[Score]:
-        """The scores whose images are sure to be at hand: a round keeps only its leader's."""
-        return [
-            score
-            for score in self.judged(candidate)
-            if candidate == ORIGINAL or set(self.leaders[score.round :]) <= {candidate}
-        ]
-
     def worst(self, candidate: int) -> Score:
-        return min(self.pictured(candidate), key=lambda score: score.value or 0)
+        return min(self.judged(candidate), key=lambda score: score.value or 0)
 
 
 def values(scores: Iterable[Score]) -> Iterator[float]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import genpilot
-from benchmarks.scripted import STAND_INS, Script
-from genpilot.pipeline.single import MemoryJournal
+from benchmarks.scripted import STAND_INS, Script, field_of
+from genpilot.pipeline.single import MemoryJournal, lone_search
 from genpilot.records import SearchState
 from genpilot.search.optimize import optimize
 from tests.forked import forked
@@ -31,9 +31,25 @@ def settings(*presets, **values):
 
 def search(prompt, script=None, *presets, **values):
     state = SearchState(prompt=prompt)
-    models = (script or Script()).models()
-    asyncio.run(optimize(state, settings(*presets, **values), models, MemoryJournal()))
+    carry_on(state, (script or Script()).models(), settings(*presets, **values))
     return state
+
+
+def carry_on(state, models, chosen, journal=None):
+    asyncio.run(optimize(lone_search(state, chosen, models, journal or MemoryJournal())))
+
+
+class Unhelped(Script):
+    """No instruction changes a prompt, so what is wrong is left to the refiner."""
+
+    def say(self, request, turn, random):
+        if request.role == "rewrite":
+            return {"text": field_of(turn, "Text")}
+        return super().say(request, turn, random)
+
+
+def changed(summary):
+    return summary.rows.get("improved", 0) + summary.rows.get("rewritten", 0)
 
 
 def returned(state):
@@ -65,13 +81,14 @@ def catalog(folder, texts, **columns):
     return path
 
 
-def run(folder, texts, script=None, *presets, limit=None, start_from=None, **values):
+def run(folder, texts, script=None, *presets, limit=None, sample=None, start_from=None, **values):
     """Run a catalog through Beam into `folder`/out."""
     return genpilot.run(
         catalog(folder, texts),
         Path(folder) / "out",
         settings(*presets, **values),
         limit=limit,
+        sample=sample,
         start_from=start_from,
         open_models=(script or Script()).open,
     )
@@ -96,7 +113,7 @@ def assert_consistent(out, texts):
         assert text[key, result["candidate"]] == result["optimized_prompt"]
         assert sum(row["key"] == key for row in scores) == result["images"]
         kinds = [row["kind"] for row in images if row["key"] == key]
-        assert kinds == ["before", "after"][: 1 + (result["status"] == "improved")]
+        assert kinds == ["before", "after"][: 1 + (result["candidate"] != 0)]
     assert all(drawn[r["key"], r["candidate"], r["seed"]] == r["image_id"] for r in images)
     assert all((row["key"], row["candidate"]) in text for row in rows(out, "memory") + scores)
     assert {row["key"] for row in rows(out, "errors")} <= {result["key"] for result in results}

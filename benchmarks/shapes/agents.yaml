@@ -14,7 +14,4 @@ judge: &eyes
 captioner: *eyes
 search:
   only_tactics: [plain caption]
-  candidates: 4
   memory: false
-# So that later prompts can learn from earlier ones in a catalog this small.
-concurrency: 10

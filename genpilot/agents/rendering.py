@@ -72,7 +72,7 @@ def check_templates(settings: Settings) -> None:
 
 
 def fingerprint(*roles: str) -> str:
-    """A hash of these roles' default templates, or else of all, with the patterns and tactics."""
+    """A hash of these roles' default templates, or else of all, with the lists beside them."""
     paths = [FOLDER / f"{role}.jinja" for role in roles]
     paths = paths or sorted([*FOLDER.glob("*.jinja"), *FOLDER.parent.glob("*.yaml")])
     return hashlib.sha256("".join(path.read_text("utf-8") for path in paths).encode()).hexdigest()

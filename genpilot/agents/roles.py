@@ -8,7 +8,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 import yaml
 from pydantic import AfterValidator, Field, create_model
 
-from genpilot.configs.settings import RoleName, Settings, Tactic
+from genpilot.configs.settings import Instruction, RoleName, Settings, Tactic
 from genpilot.records import Kind, Record, Seat
 
 HERE = Path(__file__).parent
@@ -17,6 +17,11 @@ PATTERNS: dict[str, str] = yaml.safe_load((HERE / "patterns.yaml").read_bytes())
 TACTICS = {
     name: Tactic.model_validate(row)
     for name, row in yaml.safe_load((HERE / "tactics.yaml").read_bytes()).items()
+}
+
+INSTRUCTIONS = {
+    name: Instruction.model_validate(row)
+    for name, row in yaml.safe_load((HERE / "instructions.yaml").read_bytes()).items()
 }
 
 Reply = TypeVar("Reply")
@@ -149,6 +154,7 @@ REFINE = Role("refine", "refiner", Wording, 1_024, temperature=0.9)
 MERGE = Role("merge", "agent", Wording, 256)
 GUARD = Role("guard", "agent", str, 1)
 SCREEN = Role("screen", "agent", str, 1)
+TERM = Role("term", "agent", str, 1)
 OBJECT = Role("object", "agent", Objection, 256)
 RATE = Role("rate", "judge", Ratings, 128)
 SUMMARIZE = Role("summarize", "agent", Recap, 512)

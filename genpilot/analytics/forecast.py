@@ -10,19 +10,25 @@ from typing import NamedTuple
 import pyarrow as pa
 from scipy.special import stdtrit
 
+from genpilot.configs.budget import RACE_IMAGES, audit_images, pilot_size, total_images
 from genpilot.io.launches import Tariff, Terms
-from genpilot.io.playbooks import PLAYBOOK, read_playbook
+from genpilot.io.pilots import playbook_of
+from genpilot.io.plan import Launch
 from genpilot.io.presence import Shift, read_shifts
 from genpilot.io.progress import Progress
 from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TEXT, USAGE
-from genpilot.records import INHERITED, Usage
+from genpilot.records import Usage
 
-WINDOW = 500  # Only so many of the latest prompts count, since the playbook changes the cost.
+WINDOW = 500  # Only so many of the latest prompts count.
 PACED = 2_000  # And the latest shifts that drew so many images.
-DRIFT = 0.15  # The share by which the rest may differ from a pilot, beyond chance.
-PILOT = pa.schema({"prompt": TEXT, "usage": USAGE})
+DRIFT = 0.15  # The share by which the rest may differ from a sample, beyond chance.
+# And from a playbook's expectation, since the rest will have a pilot of their own.
+MISJUDGED = 0.4
+COSTS = pa.schema({"prompt": TEXT, "usage": USAGE})
+
+Cost = tuple[int, dict[str, Usage]]  # A prompt's length, and its usage by role.
 
 
 class Range(NamedTuple):
@@ -38,7 +44,7 @@ class Range(NamedTuple):
 
 @dataclass(frozen=True)
 class Forecast:
-    """For `prompts` more, from a `pilot` of so many. What cannot be known is None."""
+    """For `prompts` more, from a random sample of `pilot` prompts. What cannot be known is None."""
 
     prompts: int
     pilot: int
@@ -51,16 +57,16 @@ class Forecast:
     @property
     def basis(self) -> str:
         if self.pilot:
-            return f"Forecast from the latest {self.pilot:,} finished prompts."
+            return f"Forecast from a random sample of {self.pilot:,} finished prompts."
         return (
-            "No pilot has finished in this folder, so this is only the budget. Run one with "
-            "--limit 200, and the rest is forecast from it."
+            "No random sample of this catalog has finished, so this is only the budget. Run one "
+            "with --sample 200, and the rest is forecast from it."
         )
 
     @property
     def figures(self) -> dict[str, str]:
         """As they are shown everywhere."""
-        unknown, terms = "unknown without a pilot", self.terms
+        unknown, terms = "unknown without a sample", self.terms
         capped = (
             f"{unknown}; each prompt is capped at {terms.tokens:,}" if terms.tokens else unknown
         )
@@ -109,52 +115,75 @@ def spent(folder: Folder, usage: Mapping[str, Usage], terms: Terms | None) -> Sp
     return Spent(cost, hours, money, tariff.currency)
 
 
-def forecast(folder: Folder, terms: Terms, prompts: int, length: float) -> Forecast:
-    """`length` is the mean of the prompts that are left, in characters."""
-    pilot, tariff = _pilot(folder), terms.tariff or Tariff()
-    images, tokens, talk = Range(*terms.images).times(prompts), None, Range(0, 0)
-    if pilot:
-        # The first rows of a sorted catalog may be its short ones, and long ones ask more.
-        longer = length / fmean(size for size, _ in pilot)
-        may_give_up = terms.learns and not _has_found_help(folder)
+def forecast(
+    folder: Folder, terms: Terms, prompts: int, length: float, like: Mapping[int, Launch]
+) -> Forecast:
+    """`length` is the mean of the prompts that are left, in characters.
+
+    Only what the `like` launches have finished counts, since a catalog's first rows may be its
+    easy ones.
+    """
+    tariff, (sample, piloted) = terms.tariff or Tariff(), _sample(folder, like)
+    bounds = Range(terms.images[0] * prompts, terms.most_images(prompts))
+    images, tokens, talk = bounds, None, Range(0, 0)
+    if sample:
+        longer = length / fmean(size for size, _ in sample)
 
         def total(measure: Callable[[str, Usage], float]) -> Range:
-            sample = [sum(starmap(measure, usage.items())) for _, usage in pilot]
-            low, high = _total(sample, prompts)
-            # If it gives up, every prompt will cost what the cheapest do now.
-            least = prompts * min(sample) * (1 - DRIFT)
-            low = least if may_give_up else max(low, least)
-            return Range(low, high).times(min(1, longer), max(1, longer))
+            costs = [sum(starmap(measure, usage.items())) for _, usage in sample]
+            return _total(costs, prompts).times(min(1, longer), max(1, longer))
 
-        drawn, tokens = total(lambda _, used: used.images), total(lambda _, used: used.tokens)
-        images = Range(*(min(max(end, images.low), images.high) for end in drawn))
-        talk = total(tariff.for_tokens)
+        drawn = expected = total(lambda _, used: used.images)
+        if piloted:
+            expected = _searched(folder, max(like), prompts) or bounds
+        if terms.images[1] is None and any(launch.beyond for launch in like.values()):
+            expected = expected.plus(Range(0, _overhead(terms, prompts)))
+        images = Range(*(min(max(end, bounds.low), bounds.high) for end in expected))
+
+        # Some tokens go with the prompts and some with the images, so both cases are covered.
+        fewer = min(1, images.low / drawn.low) if drawn.low else 1
+        more = max(1, images.high / drawn.high) if drawn.high else 1
+        tokens = total(lambda _, used: used.tokens).times(fewer, more)
+        talk = total(tariff.for_tokens).times(fewer, more)
     hours = _hours(list(read_shifts(folder).values()), terms, prompts, images)
     rent = (hours or Range(0, 0)).times(tariff.hour * min(terms.workers, prompts))
     money = images.times(tariff.image).plus(talk).plus(rent)
     return Forecast(
-        prompts, len(pilot), terms, images, tokens, hours, money if money.high else None
+        prompts, len(sample), terms, images, tokens, hours, money if money.high else None
     )
 
 
-def _pilot(folder: Folder) -> list[tuple[int, dict[str, Usage]]]:
-    """Each prompt's length and usage. Only whole shards count: the cheap prompts end first."""
-    found: list[tuple[int, dict[str, Usage]]] = []
-    for shard in reversed(committed(folder)):
-        for row in read_table(folder, "results", shard, PILOT).to_pylist():
+def _sample(folder: Folder, like: Mapping[int, Launch]) -> tuple[list[Cost], bool]:
+    """The latest finished prompts, and whether they are a pilot's, which cost more than others.
+
+    Only whole shards count: the cheap prompts end first.
+    """
+    done = set(committed(folder))
+    shards = [shard for launch in like.values() for shard in launch.shards if shard in done]
+    piloted = {shard for launch in like.values() for shard in launch.pilot_shards}
+    others = [shard for shard in shards if shard not in piloted]
+    found: list[Cost] = []
+    for shard in reversed(others or shards):
+        for row in read_table(folder, "results", shard, COSTS).to_pylist():
             usage = {role.pop("role"): Usage(**role) for role in row["usage"]}
             found.append((len(row["prompt"]), usage))
         if len(found) >= WINDOW:
             break
-    return found
+    return found, not others
 
 
-def _has_found_help(folder: Folder) -> bool:
-    """A playbook that finds no tactic to help ends by searching no prompt."""
-    playbook = read_playbook(folder, PLAYBOOK)
-    chapters = playbook.kinds.values() if playbook else ()
-    effects = (pair for chapter in chapters for pair in chapter.effects.items())
-    return any(effect.interval[0] > 0 for tactic, effect in effects if tactic != INHERITED)
+def _searched(folder: Folder, launch: int, prompts: int) -> Range | None:
+    """The images that so many prompts take outside a pilot, as a launch's playbook expects."""
+    playbook = playbook_of(folder, launch)
+    if not (playbook and playbook.expected_images):
+        return None
+    return Range(1 - MISJUDGED, 1 + MISJUDGED).times(prompts * playbook.expected_images)
+
+
+def _overhead(terms: Terms, prompts: int) -> float:
+    """About the most that another launch's pilot and audit add."""
+    audit = audit_images(total_images(terms.mean_images, prompts), prompts) if terms.audited else 0
+    return pilot_size(prompts) * RACE_IMAGES / 2 + audit
 
 
 def _total(sample: Sequence[float], count: int) -> Range:
@@ -174,7 +203,7 @@ def _hours(shifts: list[Shift], terms: Terms, prompts: int, images: Range) -> Ra
     # A job that draws nothing is paced by its prompts.
     unit, work = (
         ("images", images)
-        if terms.images[1]
+        if terms.images[0]
         else ("prompts", Range(1 - DRIFT, 1 + DRIFT).times(prompts))
     )
     latest, drawn = list[Shift](), 0

@@ -9,6 +9,7 @@ from genpilot.analytics.queries import open_run, records, sql
 from genpilot.analytics.reviewed import Reviewed, reviewed
 from genpilot.io.database import Database
 from genpilot.io.launches import stored_terms
+from genpilot.io.plan import random_samples
 from genpilot.io.progress import Progress, in_journal
 from genpilot.io.shards import committed
 from genpilot.io.storage import Folder
@@ -35,9 +36,9 @@ class Failures(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
-    """`rows` counts catalog rows by status. `remaining` are failed or pending within the limit.
+    """`rows` counts catalog rows by status. `remaining` were asked for, and are not done.
 
-    `ahead` is the forecast for all that is unfinished, past the limit too.
+    `ahead` is the forecast for all that is unfinished, whether asked for or not.
     """
 
     output: str
@@ -65,16 +66,19 @@ def summary_of(database: Database, folder: Folder) -> Summary:
     terms, under_way = stored_terms(folder), in_journal(folder, without=committed(folder))
     ((unfinished, length),) = database.sql(sql("unfinished")).fetchall()
     left = unfinished - under_way.finished
+    ahead = None
+    if terms and left > 0:
+        ahead = forecast(folder, terms, left, length, random_samples(database, folder))
     return Summary(
         output=folder.url,
         rows={status: counts[status] for status in STATUSES if status in counts},
         remaining=sum(n for status, _, n in statuses if status in ("failed", "pending")),
-        audit=audit_of(database, folder),
+        audit=audit_of(database),
         examples=[Rewrite(*row) for row in database.sql(sql("examples")).fetchall()],
         failures=[Failures(*row) for row in database.sql(sql("open_failures")).fetchall()],
         usage=usage,
         under_way=under_way,
         reviewed=reviewed(database),
         spent=spent(folder, usage, terms),
-        ahead=forecast(folder, terms, left, length) if terms and left > 0 else None,
+        ahead=ahead,
     )

@@ -28,6 +28,9 @@ def run(
     configs: Configs = None,
     values: Values = None,
     limit: Annotated[int | None, typer.Option(min=0, help="Take only the first N rows.")] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=0, help="Take only N prompts, at random.")
+    ] = None,
     prompt_column: PromptColumn = None,
     encoding: Encoding = None,
     start_from: Annotated[
@@ -47,6 +50,7 @@ def run(
     catalog, flags = first_positional([catalog, *context.args])
     job: dict[str, Any] = {
         "limit": limit,
+        "sample": sample,
         "prompt_column": prompt_column,
         "encoding": encoding,
         "start_from": start_from,
@@ -56,7 +60,7 @@ def run(
         from genpilot.pipeline.rewrite import advised
         from genpilot.rewriting.job import RewriteJob
 
-        settings, job["kind"] = advised(settings, job.pop("start_from")), RewriteJob
+        settings, job["kind"] = advised(settings, start_from), RewriteJob
     if dry_run:
         _show_estimate(launch.estimate(catalog, output, settings, **job))
         return
@@ -78,7 +82,7 @@ def _show_estimate(estimate: "Estimate") -> None:
     if estimate.prompts:
         show_forecast(estimate.forecast)
     if estimate.graph_bytes:
-        console.print("No bucket was read. After a pilot, 'genpilot status' has the forecast.")
+        console.print("No bucket was read. After a sample, 'genpilot status' has the forecast.")
         console.print(f"\nThe Dataflow graph takes {estimate.graph_bytes:,} bytes. Its options:")
         for name, value in sorted(estimate.beam_options.items()):
             for item in value if isinstance(value, list) else [value]:

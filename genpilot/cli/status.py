@@ -10,13 +10,14 @@ from genpilot.cli.terminal import brief, console, plain
 from genpilot.records import Usage
 
 if TYPE_CHECKING:
+    from genpilot.analytics.audit import Audit
     from genpilot.analytics.forecast import Forecast
     from genpilot.analytics.summary import Summary
 
 FILES = {
     "report.html": "open this first",
     "catalog.parquet": "your catalog, with the optimized prompts",
-    "stats/": "error patterns, what each tactic does, and other statistics",
+    "stats/": "error patterns, what the pilot measured, and other statistics",
     "images/": "before and after, beside the other tables",
 }
 
@@ -48,14 +49,12 @@ def report(
 
 
 def show_summary(summary: "Summary", files: bool) -> None:
+    _show_verdict(summary.audit)
     counts = ", ".join(f"{count:,} {status}" for status, count in summary.rows.items())
     console.print(
         plain(f"{sum(summary.rows.values()):,} rows: {counts or 'nothing to do'}", "bold")
     )
-    if gain := summary.audit.gain:
-        points = f"{100 * gain.mean:+.1f} of 100 requirements met"
-        console.print(plain(f"Audited gain: {points} ({gain.interval})", "bold"))
-    if summary.audit.prompts:
+    if summary.audit.prompts and not summary.audit.verdict:
         console.print(plain(summary.audit.note, "dim"))
     if summary.reviewed.decisions:
         console.print(f"Reviewed: {summary.reviewed.counts}. {summary.reviewed.agreement}")
@@ -69,7 +68,7 @@ def show_summary(summary: "Summary", files: bool) -> None:
             f"for {busy.cost.images:,} images and {busy.cost.tokens:,} tokens"
         )
     for rewrite in summary.examples:
-        note = "" if rewrite.confirmed or rewrite.p_better else "  (not tested on fresh seeds)"
+        note = "" if rewrite.confirmed or rewrite.p_better else "  (not tested on new seeds)"
         old, new = (
             "" if s is None else f"{s:.2f}  " for s in (rewrite.score_before, rewrite.score_after)
         )
@@ -93,6 +92,15 @@ def show_summary(summary: "Summary", files: bool) -> None:
         console.print(
             plain(f"\nTo accept, decline or edit rewrites: genpilot review {summary.output}")
         )
+
+
+def _show_verdict(audit: "Audit") -> None:
+    if not audit.verdict:
+        return
+    console.print(plain(audit.verdict, "bold"))
+    for name, figure in (audit.scores | audit.changes | {"GenPilot took": audit.cost}).items():
+        console.print(plain(f"  {name:25}{figure}"))
+    console.print(plain(f"{audit.note}\n", "dim"))
 
 
 def show_forecast(forecast: "Forecast") -> None:

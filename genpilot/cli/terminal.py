@@ -62,7 +62,7 @@ def progress_display() -> Iterator[Callable[["LiveProgress", int], None]]:
             line += f", {left.figures['Time']} left"
             line += f", for {left.figures['Money']}" if left.money and left.pilot else ""
         elif not (progress.cost.images or progress.finished):
-            line += " (loading the models, which a first run downloads, and diagnosing)"
+            line += " (loading the models, which a first run downloads, and reading prompts)"
         bar.update(task, description=line, total=total, completed=progress.finished)
         if bar.disable and now - logged >= LOG_SECONDS:
             logged = now

@@ -45,33 +45,30 @@ def narrate(state: SearchState) -> None:
     elif state.rounds:
         _round(state)
     else:
-        _diagnosis(state)
+        _checklist(state)
 
 
 def _say(text: str, style: str = "") -> None:
     console.print(plain(text, style))
 
 
-def _diagnosis(state: SearchState) -> None:
+def _checklist(state: SearchState) -> None:
     images = state.judged(ORIGINAL)
-    _say(f"Diagnosis: {state.score(ORIGINAL):.2f} on {len(images)} images", "bold")
+    _say(f"The original scores {state.score(ORIGINAL):.2f}", "bold")
     if state.overflow:
         _say(f"  The generator ignores the last {state.overflow} tokens of this prompt.", "yellow")
     if state.keep:
         _say(f"  keep: {brief(', '.join(state.keep))}", "dim")
-    if state.caption:
-        _say(f"  caption: {brief(state.caption)}", "dim")
     for index, question in enumerate(state.questions):
         p_yes = fmean(image.answers[index] for image in images)
         _say(f"  {p_yes:.2f}  {question.kind:9}  {question.text}")
-        for error in (error for error in state.errors if error.question == index):
-            _say(f"        {error.pattern}: {error.explanation}", "red")
 
 
 def _round(state: SearchState) -> None:
-    _say(f"\nRound {state.rounds}", "bold")
     summaries = {entry.candidate: entry.summary for entry in state.memory}
     candidates = [candidate for candidate in state.candidates if candidate.round == state.rounds]
+    if candidates:
+        _say(f"\nRound {state.rounds}", "bold")
     for candidate in candidates:
         if images := len(state.judged(candidate.id)):
             line = f"  {state.score(candidate.id):.2f} x{images}  {brief(candidate.text)}"
@@ -87,6 +84,12 @@ def _round(state: SearchState) -> None:
 
 
 def _verdict(state: SearchState, result: Result) -> None:
+    if state.errors:
+        _say("\nThe original's errors", "bold")
+    if state.caption:
+        _say(f"  caption: {brief(state.caption)}", "dim")
+    for error in state.errors:
+        _say(f"  {error.pattern}: {error.explanation}", "red")
     _say(f"\n{result.reason}")
     scores = f"{result.score_before:.2f} to {result.score_after:.2f}"
     _say(f"\n{VERDICTS[result.status]} ({scores}, {state.cost.images} images):", "bold")

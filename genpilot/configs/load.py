@@ -16,6 +16,7 @@ from pydantic_core import ErrorDetails
 from genpilot.configs.playbook import Playbook
 from genpilot.configs.rewriter import seat_writers
 from genpilot.configs.settings import (
+    POLICIES_OF,
     SEATS,
     AgentSettings,
     Columns,
@@ -30,6 +31,7 @@ from genpilot.configs.settings import (
     TokenPrices,
     locate,
 )
+from genpilot.configs.upgrades import REMOVED
 from genpilot.ports import UsageError
 from genpilot.redaction import without_secrets
 
@@ -66,13 +68,16 @@ def load_settings(
 
     `base` is the layer under all of these, such as an earlier run's settings.
     """
-    tree = dict(base or {})
+    tree, own = dict(base or {}), set[str]()  # The search settings that no preset gave.
     for config in [configs] if isinstance(configs, str | Path) else configs:
-        tree = _apply(tree, str(config))
+        before, tree = tree, _apply(tree, str(config))
+        if str(config) not in preset_names():
+            own |= _search_changes(before, tree)
     for key, value in (values or {}).items():
         *parents, leaf = key.split(".")
         layer = reduce(lambda inner, name: {name: inner}, reversed(parents), {leaf: value})
-        tree = _merge(tree, _resolved(layer))
+        before, tree = tree, _merge(tree, _resolved(layer))
+        own |= _search_changes(before, tree)
     for name in SECTIONS:
         if isinstance(section := tree.get(name), dict) and section.get("factory"):
             tree[name] = {"model": section["factory"]} | section
@@ -89,9 +94,30 @@ def load_settings(
         if isinstance(tree.get(seat), dict) and isinstance(tree["agent"], dict):
             tree[seat] = _inherit(tree["agent"], tree[seat])
     try:
-        return Settings.model_validate(tree)
+        settings = Settings.model_validate(tree)
     except ValidationError as error:
         raise UsageError("\n".join(map(_explain, error.errors()))) from None
+    _refuse_idle(settings.search, own)
+    return settings
+
+
+def _search_changes(before: Layer, after: Layer) -> set[str]:
+    old, new = (tree.get("search") for tree in (before, after))
+    if not isinstance(new, dict):
+        return set()
+    return {name for name in new if not isinstance(old, dict) or old.get(name) != new[name]}
+
+
+def _refuse_idle(options: SearchSettings, given: set[str]) -> None:
+    """A model's preset may tune any policy, but a user who sets something expects an effect."""
+    defaults = SearchSettings()
+    for name in sorted(given & POLICIES_OF.keys()):
+        changed = getattr(options, name) != getattr(defaults, name)
+        if changed and options.policy not in POLICIES_OF[name]:
+            raise UsageError(
+                f"search.{name} has no effect under the policy {options.policy}. Remove it, or "
+                f"set search.policy to {' or '.join(POLICIES_OF[name])}."
+            )
 
 
 def parse_values(assignments: Sequence[str]) -> dict[str, Any]:
@@ -208,6 +234,8 @@ def _explain(error: ErrorDetails) -> str:
     if error["loc"][-1:] == ("[key]",):
         names = get_args(RoleName)
         return f"Unknown role {error['loc'][-2]}. The roles are: {', '.join(names)}."
+    if key.startswith("search.") and (advice := REMOVED.get(key.removeprefix("search."))):
+        return f"{key} is no longer a setting. {advice}."
     if error["type"] == "extra_forbidden":
         same_leaf = [known for known in KEYS if known.endswith(f".{error['loc'][-1]}")]
         hint = f" Did you mean {same_leaf[0]}?" if same_leaf else ""

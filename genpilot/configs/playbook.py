@@ -1,78 +1,66 @@
-"""The playbook as a file: what a catalog has taught about one generator and one judge."""
+"""The playbook as a file: what a pilot measured of one generator, one agent and one judge."""
 
-import hashlib
-from functools import cached_property
-from typing import Annotated, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, Field, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
-from genpilot.records import Kind, Record, Repair
+from genpilot.evidence.parameters import Parameters
+from genpilot.records import Kind, Record, Repair, Stage
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
-Logit = Annotated[float, Field(ge=-50, le=50)]
-Size = Annotated[float, Field(gt=0, le=50)]
-
-
-class Traits(Record, frozen=True):
-    """How questions of one kind behave. `docs/evidence.md` has the model.
-
-    The first four are the generator's, and the others the judge's, in units of its noise.
-    """
-
-    mean: Logit
-    spread: Size
-    wording: Size
-    surprise: Size
-    separation: Size
-    offset: Logit
-    slope: Size
-    question_bias: Size
-    text_bias: Size
 
 
 class Effect(Record, frozen=True):
-    """What a tactic adds to a question's logit, give or take one standard `error`."""
+    """What a way of rewriting adds to a question's logit, give or take one standard `error`."""
 
-    mean: Logit
-    error: Size
-    tries: NonNegativeInt = 0
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return self.mean - 1.96 * self.error, self.mean + 1.96 * self.error
+    mean: Annotated[float, Field(ge=-50, le=50)]
+    error: Annotated[float, Field(ge=0, le=50)]
 
 
-class Chapter(Record, frozen=True):
-    """One kind of question. `untried` is the effect of any tactic that `effects` lacks.
+class Comparison(Record, frozen=True):
+    """How much more often one arm's images passed than its control's, with a 95% interval.
 
-    `questions` counts those that it was learned from. `reliability` follows from the traits: it is
-    how much more often the judge says yes to a right image than to a wrong one.
+    An instruction's control is the original. A tactic's is a new image of the text that it
+    repairs, and only the questions that it was written for count. `kind` is None for all kinds.
     """
 
-    questions: NonNegativeInt = 0
-    reliability: float = 0
-    traits: Traits
-    untried: Effect
-    effects: dict[str, Effect] = {}  # noqa: RUF012
-    repairs: tuple[Repair, ...] = ()
-
-    def effect(self, tactic: str) -> Effect:
-        return self.effects.get(tactic, self.untried)
-
-
-def _complete(kinds: dict[Kind, Chapter]) -> dict[Kind, Chapter]:
-    if missing := [kind for kind in KINDS if kind not in kinds]:
-        raise ValueError(f"lacks {', '.join(missing)}")
-    return kinds
+    stage: Stage
+    arm: str
+    kind: Kind | None
+    prompts: int
+    difference: float
+    low: float
+    high: float
+    verdict: Literal["helps", "hurts", "unclear"]
 
 
 class Playbook(Record, frozen=True):
-    kinds: Annotated[dict[Kind, Chapter], AfterValidator(_complete)]
+    """With no `prompts`, it has measured nothing.
 
-    @property
-    def questions(self) -> int:
-        return sum(chapter.questions for chapter in self.kinds.values())
+    `instruction` names the one that won the race, even if the originals did better still.
+    `comparisons` are for people. The search reads `parameters` and `effects`, and draws an image
+    only if it is worth `threshold`. At that, a prompt should take `expected_images`.
+    """
 
-    @cached_property
-    def version(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+    prompts: NonNegativeInt = 0
+    instruction: str | None = None
+    instruction_text: str | None = None
+    comparisons: tuple[Comparison, ...] = ()
+    repairs: dict[Kind, tuple[Repair, ...]] = {}  # noqa: RUF012
+    parameters: Parameters = Parameters()
+    effects: dict[str, dict[Kind, Effect]] = {}  # noqa: RUF012
+    threshold: NonNegativeFloat = 0
+    expected_images: PositiveFloat | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_2(cls, stored: Any) -> Any:
+        """Its effects came from no experiment, so only its repairs are kept."""
+        if not (isinstance(stored, dict) and isinstance(kinds := stored.get("kinds"), dict)):
+            return stored
+        chapters = ((kind, own) for kind, own in kinds.items() if isinstance(own, dict))
+        return {"repairs": {kind: own["repairs"] for kind, own in chapters if own.get("repairs")}}
+
+    def only_repairs(self) -> "Playbook":
+        """What is still of use under other models, templates or tactics."""
+        return Playbook(repairs=self.repairs)

@@ -36,7 +36,7 @@ def read_trained(model: object) -> Trained | None:
 
 def seat_writers(tree: dict[str, Any]) -> None:
     """Complete the refiner's and the rewriter's settings, so that a folder's name is enough."""
-    searches = (tree.get("search") or {}).get("method", "genpilot") == "genpilot"
+    searches = (tree.get("search") or {}).get("policy", "evidence") in ("evidence", "paper")
     if searches and not tree.get("rewriter") and read_trained(_model(tree.get("refiner"))):
         tree["rewriter"] = tree.pop("refiner")
     for seat in ("refiner", "rewriter"):

@@ -46,6 +46,7 @@ RoleName = Literal[
     "merge",
     "guard",
     "screen",
+    "term",
     "object",
     "rate",
     "summarize",
@@ -213,34 +214,41 @@ class Tactic(Section, frozen=True):
     adds_detail: bool = False
 
 
+class Instruction(Section, frozen=True):
+    """One way to rewrite a prompt before any image is seen."""
+
+    text: Text
+    adds_detail: bool = False
+
+
 class OwnQuestion(Section, frozen=True):
     text: Text
     kind: Kind = "attribute"
 
 
-def _question(given: object) -> object:
+def _with_text(given: object) -> object:
     return {"text": given} if isinstance(given, str) else given
 
 
 class SearchSettings(Section, frozen=True):
-    method: Literal["genpilot", "best-of-n", "rewrite"] = "genpilot"
+    policy: Literal["evidence", "paper", "best-of-n", "rewrite"] = "evidence"
     threshold: Share = 0.7
     scorer: Literal["questions", "rating"] = "questions"
-    diagnosis_images: PositiveInt = 2
+    diagnosis_images: PositiveInt = 1
     seeds: PositiveInt = 4
     shared_seeds: bool = True
-    candidates: PositiveInt = 6
+    candidates: PositiveInt = 2
     clusters: PositiveInt = 3
     samples: PositiveInt = 2
-    rounds: PositiveInt = 3
-    patience: PositiveInt = 2
-    questions: tuple[Annotated[OwnQuestion, BeforeValidator(_question)], ...] = ()
+    rounds: PositiveInt = 4
+    patience: PositiveInt = 3
+    questions: tuple[Annotated[OwnQuestion, BeforeValidator(_with_text)], ...] = ()
     passage_bytes: int = Field(default=800, ge=40)
+    instructions: dict[str, Annotated[Instruction, BeforeValidator(_with_text)]] = {}
+    only_instructions: tuple[str, ...] | None = Field(default=None, min_length=1)
     tactics: dict[str, Tactic] = {}
     only_tactics: tuple[str, ...] | None = Field(default=None, min_length=1)
     tries: PositiveInt = 3
-    head_start: float = Field(default=1.3, ge=1)
-    race: bool = True
     clustering: bool = True
     memory: bool = True
     guard: bool = True
@@ -249,28 +257,48 @@ class SearchSettings(Section, frozen=True):
     keep: tuple[Text, ...] = ()
     add_detail: bool = True
     merge: Literal["splice", "agent"] = "splice"
-    accept: Literal["evidence", "confirmed", "higher", "always"] = "evidence"
-    max_risk: Share = 0.12
     playbook: bool | Playbook = True
-    looks: tuple[Annotated[int, Field(ge=3)], ...] = Field(default=(4, 8, 12), min_length=1)
-    alpha: Share = 0.05
+    loss_weight: float = Field(default=2, ge=1)
     min_gain: float = Field(default=0.01, ge=0, lt=1)
+    require_proof: bool = False
     instruction: str | None = Field(default=None, pattern=r"\{prompt\}")
-    mean_images: PositiveFloat = 18
+    mean_images: PositiveFloat | None = None
     max_images: PositiveInt | None = 64
     max_tokens: PositiveInt | None = 1_000_000
 
     @property
-    def by_evidence(self) -> bool:
-        return self.method == "genpilot" and self.race and self.accept == "evidence"
+    def runs_pilot(self) -> bool:
+        """Unless it is turned off, or a playbook that has measured something is given."""
+        if self.policy != "evidence":
+            return False
+        return self.playbook if isinstance(self.playbook, bool) else not self.playbook.prompts
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if list(self.looks) != sorted(set(self.looks)):
-            raise ValueError("looks must rise, as in [4, 8, 12]")
         if self.diagnosis_images > self.seeds:
             raise ValueError("diagnosis_images cannot exceed seeds")
         return self
+
+
+# The policies under which each of these settings has an effect. The others have one under all.
+POLICIES_OF = {
+    **dict.fromkeys(("seeds", "scorer"), ("paper", "best-of-n", "rewrite")),
+    **dict.fromkeys(
+        (
+            *("candidates", "clusters", "samples", "rounds", "patience", "clustering", "memory"),
+            *("tactics", "only_tactics", "merge"),
+        ),
+        ("evidence", "paper"),
+    ),
+    **dict.fromkeys(
+        (
+            *("mean_images", "playbook", "loss_weight", "min_gain", "require_proof"),
+            *("instructions", "only_instructions"),
+        ),
+        ("evidence",),
+    ),
+    "instruction": ("rewrite",),
+}
 
 
 class Columns(Section, frozen=True):

@@ -1,6 +1,5 @@
 """An evaluation as a job on the pipeline."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from genpilot.configs.settings import Settings
@@ -8,6 +7,7 @@ from genpilot.evaluation.records import SEEDS, EvaluationManifest, EvaluationSta
 from genpilot.evaluation.scoring import score_task
 from genpilot.evaluation.tables import EVALUATION_TABLES
 from genpilot.io.launches import Bounds
+from genpilot.io.shards import Shard
 from genpilot.records import Item, Work
 from genpilot.transforms.job import Job, Step
 
@@ -21,13 +21,10 @@ class EvaluationCrew:
         task = Task.model_validate_json(item.details or item.prompt)  # Format 1 has no details.
         return EvaluationState(prompt=task.prompt, task=task)
 
-    def take_on(self, keys: Sequence[str], stored: Sequence[EvaluationState]) -> Step:
+    def take_on(self, shard: Shard, pilot_step: int | None) -> Step:
         return lambda state, models, journal: score_task(
             state, self.settings, models, journal, self.choosing
         )
-
-    def follow_up(self, finished: Sequence[EvaluationState]) -> list[tuple[Work, Step]]:
-        return []
 
 
 class EvaluationJob(Job):

@@ -1,7 +1,7 @@
 """`_earlier/`: what a prompt's search starts with, from an older folder or a failed attempt."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import groupby, islice
@@ -11,33 +11,58 @@ import pyarrow as pa
 
 from genpilot.configs.playbook import Playbook
 from genpilot.io.database import connect, fill
+from genpilot.io.decisions import Decision, DecisionLog
 from genpilot.io.journal import JOURNAL, PromptJournal
 from genpilot.io.manifest import read_manifest, require_manifest
+from genpilot.io.pilots import CARRIED
 from genpilot.io.plan import WRITERS
-from genpilot.io.playbooks import CARRIED
 from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES, Row
 from genpilot.ports import UsageError
-from genpilot.records import ORIGINAL, Earlier, Kind, Question, SearchState
+from genpilot.records import ORIGINAL, Earlier, Item, Kind, Question, SearchState, key_of
 
 EARLIER = "_earlier"
 ORIGIN = f"{EARLIER}/origin"  # Written last, with the older folder's URL.
+DECLINED = f"{EARLIER}/declined"  # The texts that reviewers turned down, by their prompt's hash.
+GENERATION = f"{EARLIER}/generation"  # How many folders came before. It gives the seeds.
 FAILED = f"{EARLIER}/failed"
 PREFIX = 3  # An older folder's prompts are filed by so many hex digits: about 250 in a million.
+KNOWN = ("key", "prompt", "leaders", "segments", "questions", "keep")  # Columns of `results`.
 FOUND = pa.schema({"key": pa.string(), "rank": pa.int64(), "earlier": pa.string()})
 # Format 1 knew only the aspect of a question.
 KINDS: dict[str, Kind] = {"attribute": "attribute", "relation": "relation", "background": "setting"}
 
 
-def earlier_of(folder: Folder, key: str) -> Earlier | None:
-    with suppress(FileNotFoundError):
-        return Earlier.model_validate_json(folder.read(f"{FAILED}/{key}.json"))
-    try:
-        found = json.loads(folder.read(f"{EARLIER}/{key[:PREFIX]}.json")).get(key)
-    except FileNotFoundError:
+class Inheritance:
+    """What a folder holds for its prompts to start with. Its calls block."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self.generation: int = _stored(folder, GENERATION) or 0
+        self._declined: dict[str, list[str]] = _stored(folder, DECLINED) or {}
+
+    def earlier(self, item: Item) -> Earlier | None:
+        for key in _keys(item):
+            with suppress(FileNotFoundError):
+                return Earlier.model_validate_json(self._folder.read(f"{FAILED}/{key}.json"))
+            if found := (_stored(self._folder, f"{EARLIER}/{key[:PREFIX]}.json") or {}).get(key):
+                return Earlier.model_validate_json(found)
         return None
-    return Earlier.model_validate_json(found) if found else None
+
+    def declined(self, item: Item) -> list[str]:
+        return self._declined.get(key_of(item.prompt), [])
+
+
+def _keys(item: Item) -> Iterable[str]:
+    """A row that has gained settings since then still gains from what its text taught."""
+    return dict.fromkeys((item.key, key_of(item.prompt)))
+
+
+def _stored(folder: Folder, path: str) -> Any:
+    with suppress(FileNotFoundError):
+        return json.loads(folder.read(path))
+    return None
 
 
 def keep_leader(folder: Folder, state: SearchState) -> None:
@@ -66,19 +91,34 @@ def copy_earlier(folder: Folder, old: Folder, playbook: Playbook | None) -> None
         folder.replace(f"{EARLIER}/{bucket[0]}.json", json.dumps(bucket[1]).encode())
 
     folder.remove(EARLIER)
+    decisions = DecisionLog(old).standing
     with connect() as database, ThreadPoolExecutor(WRITERS) as pool:
-        fill(database, "found", FOUND, (pa.Table.from_pylist(r, FOUND) for r in _found(old)))
+        found = (pa.Table.from_pylist(rows, FOUND) for rows in _found(old, decisions))
+        fill(database, "found", FOUND, found)
         database.execute("SELECT key, earlier FROM found ORDER BY key, rank")
         groups = groupby(iter(database.fetchone, None), lambda row: row[0][:PREFIX])
         buckets = ((prefix, dict(rows)) for prefix, rows in groups)
         while chunk := list(islice(buckets, WRITERS)):
             list(pool.map(write, chunk))
+    folder.replace(DECLINED, json.dumps(_declined(old, decisions)).encode())
+    folder.replace(GENERATION, json.dumps(Inheritance(old).generation + 1).encode())
     if playbook:
         folder.replace(CARRIED, playbook.model_dump_json().encode())
     folder.replace(ORIGIN, old.absolute.encode())
 
 
-def _found(old: Folder) -> Iterator[list[Row]]:
+def _declined(old: Folder, decisions: Mapping[str, Decision]) -> dict[str, list[str]]:
+    """Those that it inherited, and each rewrite for which its reviewer chose another text."""
+    declined: dict[str, list[str]] = _stored(old, DECLINED) or {}
+    for shard in committed(old) if decisions else ():
+        for row in _rows(old, "results", shard, "key", "prompt", "optimized_prompt"):
+            if (decision := decisions.get(row["key"])) and not decision.blind:
+                texts = [*declined.get(key := key_of(row["prompt"]), ()), row["optimized_prompt"]]
+                declined[key] = [t for t in texts if t not in (decision.text, row["prompt"])]
+    return {key: texts for key, texts in declined.items() if texts}
+
+
+def _found(old: Folder, decisions: Mapping[str, Decision]) -> Iterator[list[Row]]:
     """What it started with itself, its journal, and its results. A higher rank wins."""
     for prefix in old.names(EARLIER, ".json"):
         stored = json.loads(old.read(f"{EARLIER}/{prefix}.json"))
@@ -96,10 +136,12 @@ def _found(old: Folder) -> Iterator[list[Row]]:
             if state.get("leaders")
         ]
     for shard in committed(old):
-        results = _rows(old, "results", shard, "key", "leaders", "segments", "questions", "keep")
+        results = _rows(old, "results", shard, *KNOWN)
         candidates = _rows(old, "candidates", shard, "key", "candidate", "text")
         texts = {(row["key"], row["candidate"]): row["text"] for row in candidates}
-        yield [_row(row["key"], 3, row, texts[row["key"], row["leaders"][-1]]) for row in results]
+        leaders = {row["key"]: texts[row["key"], row["leaders"][-1]] for row in results}
+        leaders |= {key: decisions[key].text for key in leaders if key in decisions}
+        yield [_row(row["key"], 3, row, leaders[row["key"]]) for row in results]
 
 
 def _rows(old: Folder, table: str, shard: str, *columns: str) -> list[Row]:
@@ -112,7 +154,7 @@ def _row(key: str, rank: int, known: Row, leader: str) -> Row:
 
 
 def _earlier(known: Row, leader: str) -> str:
-    """The best rewrite is worth a try, accepted or not. The user's own questions stay out."""
+    """The best rewrite, or a reviewer's, is worth a try. The user's own questions stay out."""
 
     def question(stored: dict[str, Any]) -> Question:
         return Question(
@@ -127,6 +169,6 @@ def _earlier(known: Row, leader: str) -> str:
         segments=known["segments"],
         questions=tuple(question(q) for q in known["questions"] if q["segment"] is not None),
         keep=known.get("keep"),
-        rewrite=None if known["leaders"][-1] == ORIGINAL else leader,
+        rewrite=None if leader == known["prompt"] else leader,
     )
     return earlier.model_dump_json()

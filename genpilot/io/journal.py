@@ -39,24 +39,16 @@ class PromptJournal:
     def finish(self, work: Work) -> Work:
         """Create the finished record. If another attempt was first, its record stands instead."""
         first = self._folder.create(f"{self._path}/done.json", work.model_dump_json().encode())
-        return work if first else self.finished(type(work), amended=False)
+        return work if first else self.finished(type(work))
 
     def reopen(self) -> None:
         """Take back a failure that was not this prompt's own, unless its shard is committed."""
         with suppress(FileNotFoundError):
             self._folder.delete(f"{self._path}/done.json")
 
-    def amend(self, work: Work) -> None:
-        """Add to the finished record, once. The record itself stays, for attempts that follow."""
-        self._folder.create(f"{self._path}/amended.json", work.model_dump_json().encode())
-
-    def is_amended(self) -> bool:
-        return self._folder.exists(f"{self._path}/amended.json")
-
-    def finished(self, kind: type[Work], amended: bool = True) -> Work:
+    def finished(self, kind: type[Work]) -> Work:
         """A failure ties no folder to a release, so only what all releases store is read of it."""
-        name = "amended" if amended and self.is_amended() else "done"
-        stored = self._folder.read(f"{self._path}/{name}.json")
+        stored = self._folder.read(f"{self._path}/done.json")
         work = Work.model_validate_json(stored, extra="ignore")
         if work.failure:
             return kind.model_construct(**dict(work))

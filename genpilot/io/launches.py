@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from genpilot.configs.budget import LEEWAY, SMALL_LAUNCH, audit_images, total_images
 from genpilot.configs.settings import SEATS, Settings, TokenPrices
 from genpilot.io.manifest import require_manifest
 from genpilot.io.storage import Folder
@@ -40,14 +41,25 @@ class Tariff(BaseModel, frozen=True):
 
 
 class Bounds(BaseModel, frozen=True):
-    """`images` are the least and the most that a prompt takes on average. `tokens` is its cap.
+    """`images` are the least and the most that a prompt takes on average, before any audit.
 
-    A job that `learns` has a playbook, which changes what later prompts cost.
+    Where the most is None, the launch's budget decides, by its `mean_images`. `cap` and `tokens`
+    are one prompt's limits.
     """
 
-    images: tuple[float, float]
+    images: tuple[float, float | None]
+    cap: int | None = None
+    mean_images: float | None = None
+    audited: bool = False
     tokens: int | None = None
-    learns: bool = False
+
+    def most_images(self, prompts: int) -> float:
+        budget = total_images(self.mean_images, prompts)
+        if (each := self.images[1]) is None:
+            most = budget * (LEEWAY if prompts > SMALL_LAUNCH else 1)
+        else:
+            most = each * prompts + (audit_images(budget, prompts) if self.audited else 0)
+        return min(most, self.cap * prompts) if self.cap else most
 
 
 class Terms(Bounds, frozen=True):
@@ -76,9 +88,7 @@ def _launch(folder: Folder) -> dict[str, Any]:
 
 def stored_settings(folder: Folder) -> dict[str, Any]:
     """A run's settings, as a layer for `load_settings`."""
-    stored = require_manifest(folder).settings
-    stored["search"].pop("restate", None)  # Only format 1 has it.
-    tree = Settings.model_validate(stored).identity()
+    tree = Settings.model_validate(require_manifest(folder).settings).identity()
     for name, values in _launch(folder).items():
         if tree.get(name):
             tree[name] = without_secrets(tree[name])

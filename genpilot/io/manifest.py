@@ -9,12 +9,20 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel
 
 from genpilot.configs.settings import SEATS
+from genpilot.configs.upgrades import upgraded_search
 from genpilot.io.storage import Folder
 from genpilot.ports import UsageError
 from genpilot.redaction import redacted
 
 MANIFEST = "run.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+
+# The settings that a pilot's measurements are about.
+MEASURED = ("generator", "agent", "judge", "refiner", "rewriter", "roles")
+MEASURED_IN_SEARCH = (
+    *("instructions", "only_instructions", "tactics", "only_tactics"),
+    *("add_detail", "threshold", "questions"),
+)
 
 
 class Provenance(BaseModel, frozen=True):
@@ -38,6 +46,16 @@ class Provenance(BaseModel, frozen=True):
 class Manifest(Provenance, frozen=True):
     settings: dict[str, Any]
     job: str = "search"
+
+    def measures_like(self, other: "Manifest") -> bool:
+        """Whether what a pilot measured under the one holds under the other."""
+
+        def shaped_by(own: Manifest) -> list[Any]:
+            sections = [(own.settings.get(name), own.revisions.get(name)) for name in MEASURED]
+            search = [own.settings["search"].get(name) for name in MEASURED_IN_SEARCH]
+            return [own.templates, sections, search]
+
+        return shaped_by(self) == shaped_by(other) and not self.changed_weights(other)
 
     def check_against(self, stored: "Manifest", folder: Folder) -> None:
         """A folder never mixes two searches."""
@@ -79,6 +97,8 @@ def read_provenance(folder: Folder, kind: type[Kind]) -> Kind | None:
             )
         for name in stored["settings"].keys() & {"generator", *SEATS}:
             stored["settings"][name] = redacted(stored["settings"][name])  # Format 1 hid nothing.
+        if "search" in stored["settings"]:
+            stored["settings"]["search"] = upgraded_search(stored["settings"]["search"])
         return kind.model_validate(stored)
     except FileNotFoundError:
         return None

@@ -1,11 +1,12 @@
 """`_catalog.parquet`: the latest launch's catalog, kept for the commands that come after it.
 
 The user's columns lie inside one struct, `columns`, so none can clash with ours. A row without an
-item has no key. `wanted` is false past the launch's `--limit`. `rewrite` is one that the catalog
-brought with it, to be evaluated.
+item has no key. `wanted` is false outside its `--limit` or `--sample`. `rewrite` is one that the
+catalog brought with it, to be evaluated.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import heapq
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ import pyarrow.parquet as pq
 from genpilot.io.catalog import Catalog
 from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.ports import UsageError
-from genpilot.records import Item
+from genpilot.records import Item, key_of
 
 OURS = pa.schema(
     {
@@ -78,12 +79,33 @@ def their_columns(folder: Folder) -> tuple[pa.Schema, str]:
     return pa.schema(schema.field("columns").type), schema.metadata[b"prompt_column"].decode()
 
 
-def write_snapshot(listing: Listing, limit: int | None, path: Path) -> None:
+class Selection(NamedTuple):
+    """The rows that a launch takes: the first `limit`, those with one of these `keys`, or all."""
+
+    limit: int | None = None
+    keys: Collection[str] | None = None
+
+    def wants(self, row: int, entry: Entry) -> bool:
+        if self.keys is not None:
+            return entry.key in self.keys
+        return self.limit is None or row < self.limit
+
+
+ALL = Selection()
+
+
+def random_keys(listing: Listing, count: int, seed: int) -> set[str]:
+    """So many of its prompts. With the same seed, a larger sample holds a smaller one."""
+    keys = {entry.key for _, entries in listing.batches for entry in entries if entry.key}
+    return set(heapq.nsmallest(count, keys, key=lambda key: key_of(f"{seed} {key}")))
+
+
+def write_snapshot(listing: Listing, selection: Selection, path: Path) -> None:
     fields = [*OURS, pa.field("columns", pa.struct(listing.schema))]
     schema, start = pa.schema(fields, {"prompt_column": listing.prompt_column}), 0
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for batch, entries in (pair for pair in listing.batches if pair[1]):
             rows = range(start, start := start + len(batch))
-            wanted = [limit is None or row < limit for row in rows]
+            wanted = list(map(selection.wants, rows, entries))
             values = [rows, *zip(*entries, strict=True), wanted, batch.to_struct_array()]
             writer.write_batch(pa.record_batch(values, schema=schema))

@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import Any
 
 import pyarrow as pa
-from pydantic_core import to_json
 
 from genpilot.records import SearchState, Work
 
@@ -48,12 +47,16 @@ ROW_SETTINGS = pa.struct(
         "questions": pa.list_(TEXT),
     }
 )
+ARMS = ("before", "free", "after")
+AUDIT = pa.struct(
+    dict.fromkeys((*ARMS, "weight"), FLOAT)
+    | {"by_seed": pa.struct(dict.fromkeys(ARMS, pa.list_(FLOAT)))}
+)
 IMAGE = pa.struct({"bytes": pa.binary(), "path": TEXT})
 # How `datasets` learns that a column holds pictures.
 IMAGE_METADATA = {"huggingface": json.dumps({"info": {"features": {"image": {"_type": "Image"}}}})}
 
 COMMIT = "results"  # A shard is finished once this table's file exists.
-LESSONS = "_lessons"  # What the playbook is learned from, as JSON.
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,6 @@ def _results(state: SearchState, _: ReadImage) -> Iterator[Row]:
         "row_settings": state.row_settings and state.row_settings.model_dump(),
         "questions": [q.model_dump() | {"aspect": q.aspect} for q in state.questions],
         "optimized_prompt": state.candidates[result.candidate].text,
-        "confirmed": bool(result.confirmation and result.confirmation.passed),
         "audit": _audit(state),
         "rounds": state.rounds,
         "leaders": state.leaders,
@@ -101,17 +103,11 @@ def _results(state: SearchState, _: ReadImage) -> Iterator[Row]:
 
 
 def _audit(state: SearchState) -> Row | None:
-    """An image that a safety checker withheld meets nothing. Any other fault voids the pair."""
-    pair = [score for score in state.scores if score.purpose == "audit"]
-    if not pair or any(score.missing not in (None, "filtered") for score in pair):
+    if not state.audit:
         return None
-    before, after = (fmean([p_yes >= 0.5 for p_yes in score.answers] or [0]) for score in pair)
-    return {"before": before, "after": after, "weight": state.audit_weight}
-
-
-def _lessons(state: SearchState, _: ReadImage) -> Iterator[Row]:
-    if state.lessons:
-        yield {"lessons": to_json(state.lessons, exclude_none=True).decode()}
+    by_seed = state.audit.model_dump(exclude={"weight"})
+    means = {arm: fmean(shares) if shares else None for arm, shares in by_seed.items()}
+    return means | {"weight": state.audit.weight, "by_seed": by_seed}
 
 
 def _candidates(state: SearchState, _: ReadImage) -> Iterator[Row]:
@@ -197,6 +193,7 @@ TABLES = {
             "candidate": INT,
             "rounds": INT,
             "leaders": pa.list_(INT),
+            # Only folders of formats 1 and 2 have a value here.
             "confirmation": pa.struct(
                 {
                     "test": TEXT,
@@ -206,7 +203,7 @@ TABLES = {
                     "p_value": FLOAT,
                 }
             ),
-            "audit": pa.struct({"before": FLOAT, "after": FLOAT, "weight": FLOAT}),
+            "audit": AUDIT,
             "overflow": INT,
             "answered_by": TEXT,
             "segments": pa.list_(pa.struct({"text": TEXT, "start": INT, "end": INT})),
@@ -297,5 +294,4 @@ TABLES = {
         _images,
     ),
     "failures": FAILURES,
-    LESSONS: Table({"lessons": TEXT}, _lessons),
 }

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from genpilot.analytics.queries import open_run
+from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import Settings
 from genpilot.evaluation.items import sources
 from genpilot.io.catalog import Catalog
-from genpilot.io.playbooks import PLAYBOOK, read_playbook
+from genpilot.io.pilots import PLAYBOOK, read_playbook
 from genpilot.io.snapshot import listing_of
 from genpilot.nightly import sql
 from genpilot.nightly.root import Root, Stand, Standing
@@ -22,7 +23,7 @@ from genpilot.pipeline.launch import run
 
 @dataclass(frozen=True)
 class Searcher:
-    """Until a night is good, each search `learns` the playbook that the later ones are held to."""
+    """Until a night is good, each search `learns`: it has a pilot, whose playbook is kept."""
 
     root: Root
     catalog: Catalog
@@ -52,7 +53,8 @@ class Searcher:
                 start_from=earlier.url if earlier else None,
                 **self.ports,
             )
-        if self.learns and folder.exists(PLAYBOOK):
+        # A root of format 2 has no measured playbook, and takes the first that comes.
+        if (found := read_playbook(folder, PLAYBOOK)) and found.prompts > self._measured().prompts:
             root.replace(PLAYBOOK, folder.read(PLAYBOOK))
         with open_run(folder, "candidates", "text") as database:
             helping = set(database.sql(sql("still_helping")).fetchall())
@@ -65,9 +67,12 @@ class Searcher:
             prompts[row.key] = old
         return Standing(prompts=prompts, search=path)
 
+    def _measured(self) -> Playbook:
+        return read_playbook(self.root.folder, PLAYBOOK) or Playbook()
+
     def _pinned(self) -> Settings:
-        playbook, options = read_playbook(self.root.folder, PLAYBOOK), self.settings.search
-        if self.learns or not playbook or options.playbook is not True or not options.by_evidence:
+        playbook, options = self._measured(), self.settings.search
+        if self.learns or not (playbook.prompts and options.runs_pilot):
             return self.settings
         search = options.model_copy(update={"playbook": playbook})
         return self.settings.model_copy(update={"search": search})

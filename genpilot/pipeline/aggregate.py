@@ -14,8 +14,9 @@ from genpilot.analytics.tactics import tactics_table
 from genpilot.configs.load import suggest
 from genpilot.io.catalog import batch_rows
 from genpilot.io.database import Database
-from genpilot.io.manifest import read_manifest
+from genpilot.io.manifest import FORMAT_VERSION, read_manifest
 from genpilot.io.packs import pack
+from genpilot.io.pilots import taught
 from genpilot.io.snapshot import open_snapshot
 from genpilot.io.storage import Folder
 from genpilot.ports import UsageError
@@ -27,7 +28,7 @@ NO_LABELS = pa.schema({"key": pa.string(), "label": pa.string()}).empty_table()
 
 def aggregate(folder: Folder, by: Sequence[str] = ()) -> Summary:
     """Write the catalog, the report and the statistics, those also by each column in `by`."""
-    read_manifest(folder)  # Nothing is written into a folder of a later format.
+    manifest = read_manifest(folder)  # Nothing is written into a folder of a later format.
     pack(folder)
     with open_run(folder, "errors", "candidates", "usage") as database:
         for column in by:
@@ -45,7 +46,8 @@ def aggregate(folder: Folder, by: Sequence[str] = ()) -> Summary:
             for name in STATS
         }
         stats["usage"] = database.sql(sql("usage")).to_arrow_table()
-        stats["playbook"] = tactics_table(folder)
+        if not manifest or manifest.format_version == FORMAT_VERSION:  # An older one's is its own.
+            stats["playbook"] = tactics_table(taught(folder))
         for name, table in stats.items():
             write_stats(folder, name, table)
         summary = summary_of(database, folder)

@@ -21,7 +21,7 @@ from genpilot.io import manifest
 from genpilot.io.catalog import open_catalog
 from genpilot.io.launches import LAUNCH, remember_launch, stored_settings
 from genpilot.io.plan import PLANS
-from genpilot.io.snapshot import Listing, listing_of, their_columns, write_snapshot
+from genpilot.io.snapshot import ALL, Listing, listing_of, their_columns, write_snapshot
 from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.models.loading import OpenModels
 from genpilot.pipeline.aggregate import aggregate
@@ -104,7 +104,7 @@ class Evaluator:
         manifest.check(folder, found)
         job = EvaluationJob(folder.absolute, settings, found, self.open_models)
         listing = Examiner(self.benchmark, self.question_sets, self.asks).listing(rows)
-        with planned(job, listing, None, fleet_of(options)) as prepared:
+        with planned(job, listing, ALL, fleet_of(options)) as prepared:
             execute(prepared, options, self.on_progress)
         with storage_faults(job):
             manifest.claim(folder, found)
@@ -185,7 +185,7 @@ def enrolled(run: Folder, listing: Listing, settings: Settings) -> Iterator[Fold
     if run.names(PLANS):
         raise UsageError(f"{run.url} holds a search. Evaluate it alone, or give another --output.")
     with tempfile.TemporaryDirectory() as scratch:
-        write_snapshot(listing, None, Path(scratch, SNAPSHOT))
+        write_snapshot(listing, ALL, Path(scratch, SNAPSHOT))
         manifest.claim(staged := Folder(scratch), describe(staged, settings))
         remember_launch(staged, settings, None)
         yield staged

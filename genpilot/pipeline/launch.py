@@ -55,6 +55,7 @@ def run(
     settings: Settings,
     *,
     limit: int | None = None,
+    sample: int | None = None,
     prompt_column: str | None = None,
     encoding: str | None = None,
     start_from: str | Path | None = None,
@@ -66,6 +67,7 @@ def run(
 ) -> Summary:
     """Optimize the catalog's prompts that have no result in `output` yet.
 
+    `limit` takes only the first rows, and `sample` only so many prompts at random.
     `start_from` is an earlier output folder, whose questions, rewrites and playbook are carried.
     `on_progress` is called from another thread, with the progress and the number of prompts to
     do. With `detach`, a Dataflow job is left to run alone. Raises `UsageError` for bad input, and
@@ -77,6 +79,7 @@ def run(
         output,
         settings,
         limit=limit,
+        sample=sample,
         prompt_column=prompt_column,
         encoding=encoding,
         start_from=start_from,
@@ -99,6 +102,7 @@ def estimate(
     settings: Settings,
     *,
     limit: int | None = None,
+    sample: int | None = None,
     prompt_column: str | None = None,
     encoding: str | None = None,
     start_from: str | Path | None = None,
@@ -117,6 +121,7 @@ def estimate(
             empty if remote else output,
             settings,
             limit=limit,
+            sample=sample,
             prompt_column=prompt_column,
             encoding=encoding,
             start_from=start_from,
@@ -127,15 +132,18 @@ def estimate(
         with launch as prepared:
             folder, terms = prepared.job.folder, prepared.terms
         prompts = max(0, prepared.plan.prompts - in_journal(folder, committed(folder)).finished)
-        ahead = forecast(folder, terms, prompts, prepared.plan.length)
+        ahead = forecast(folder, terms, prompts, prepared.plan.length, prepared.plan.like)
     graph_bytes = None
     if remote:
         shards = [f"0001-000000-{n:05}" for n in range(-(-prompts // settings.shard_size))]
         pipeline = beam.Pipeline(options=PipelineOptions([], **chosen, dry_run=True, no_auth=True))
-        job = replace(prepared.job, output=str(output))
+        sampled = (
+            shards[: -(-prepared.job.sampled(prompts) // settings.shard_size)] if prompts else []
+        )
+        job = replace(prepared.job, output=str(output), pilot_shards=sampled)
         _build(pipeline, job, shards).run()
         graph_bytes = pipeline.runner.proto_pipeline.ByteSize()
-    images, tokens = int(prompts * terms.images[1]), terms.tokens and prompts * terms.tokens
+    images, tokens = int(terms.most_images(prompts)), terms.tokens and prompts * terms.tokens
     return Estimate(prompts, images, tokens, ahead, chosen, graph_bytes)
 
 
@@ -190,7 +198,8 @@ def _reporting(prepared: Prepared, on_progress: OnProgress | None) -> Iterator[N
         started = time.monotonic()
         with suppress(OSError):  # The job itself reports failing storage.
             progress = watcher.poll()
-            left = forecast(folder, prepared.terms, plan.prompts - progress.finished, plan.length)
+            unfinished = plan.prompts - progress.finished
+            left = forecast(folder, prepared.terms, unfinished, plan.length, plan.like)
             on_progress(LiveProgress(**vars(progress), left=left), plan.prompts)
         return time.monotonic() - started
 

@@ -21,6 +21,7 @@ OWN_FLAGS = (
     "--config",
     "--set",
     "--limit",
+    "--sample",
     "--from",
     "--dry-run",
     "--prompt-column",
@@ -70,7 +71,9 @@ def fitted(options: PipelineOptions, job: Job, prompts: int) -> tuple[PipelineOp
     workers = min(chosen["num_workers"], prompts)
     concurrency = min(job.settings.concurrency, -(-prompts // workers))
     settings = job.settings.model_copy(update={"concurrency": concurrency})
-    return PipelineOptions([], **chosen | {"num_workers": workers}), replace(job, settings=settings)
+    return PipelineOptions([], **chosen | {"num_workers": workers}), replace(
+        job, settings=settings, disposable_workers=True
+    )
 
 
 def fleet_of(options: PipelineOptions) -> Fleet:

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from genpilot.io.launches import LAUNCH, Tariff, Terms, remember_launch
 from genpilot.io.plan import PLANS, Plan, plan, withdraw
 from genpilot.io.presence import SHIFTS, occupied
 from genpilot.io.shards import SHARDS, sweep
-from genpilot.io.snapshot import Listing, write_snapshot
+from genpilot.io.snapshot import Listing, Selection, write_snapshot
 from genpilot.io.storage import SNAPSHOT, STAGING, Folder
 from genpilot.ports import GenPilotError
 from genpilot.transforms.faults import storage_faults
@@ -43,7 +43,7 @@ class Prepared:
 
 @contextmanager
 def planned(
-    job: Job, listing: Listing, limit: int | None, fleet: Fleet, dry_run: bool = False
+    job: Job, listing: Listing, selection: Selection, fleet: Fleet, dry_run: bool = False
 ) -> Iterator[Prepared]:
     """The folder is this launch's alone while the context lasts. A dry run writes nothing."""
     folder, settings = job.folder, job.settings
@@ -55,7 +55,7 @@ def planned(
     )
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         with storage_faults(job):
-            write_snapshot(listing, limit, snapshot := Path(scratch, "new"))
+            write_snapshot(listing, selection, snapshot := Path(scratch, "new"))
             if not dry_run:
                 stack.enter_context(_without_trace(folder))
                 stack.enter_context(_revocable(job, Path(scratch)))
@@ -63,8 +63,16 @@ def planned(
                 remember_launch(folder, settings, terms)
                 sweep(folder)
             at_once = fleet.workers * fleet.threads
-            found = plan(folder, snapshot, settings.shard_size, at_once, publish=not dry_run)
-        yield Prepared(job, found, terms)
+            found = plan(
+                folder,
+                snapshot,
+                settings.shard_size,
+                at_once,
+                sampled=job.sampled,
+                at_random=selection.keys is not None,
+                publish=not dry_run,
+            )
+        yield Prepared(replace(job, pilot_shards=found.pilot_shards), found, terms)
 
 
 @contextmanager

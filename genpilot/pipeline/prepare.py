@@ -16,19 +16,17 @@ from genpilot.io.catalog import open_catalog
 from genpilot.io.decisions import DECISIONS
 from genpilot.io.earlier import check_origin, copy_earlier
 from genpilot.io.launches import stored_settings
-from genpilot.io.playbooks import PLAYBOOK
-from genpilot.io.snapshot import listing_of
+from genpilot.io.pilots import PLAYBOOK, taught
+from genpilot.io.snapshot import Selection, listing_of, random_keys
 from genpilot.io.storage import SNAPSHOT, Folder
 from genpilot.io.tables import TABLES
 from genpilot.models.fingerprint import fingerprints
 from genpilot.models.loading import OpenModels
 from genpilot.models.preflight import check_endpoints, check_hardware, find_revisions
 from genpilot.pipeline.check import open_checked
-from genpilot.pipeline.conclude import same_models, taught
 from genpilot.pipeline.planning import ONE_WORKER, Fleet, Prepared, planned
 from genpilot.ports import UsageError
 from genpilot.report.page import REPORT
-from genpilot.search.playbook.start import carried
 from genpilot.transforms.faults import storage_faults
 from genpilot.transforms.job import Job
 from genpilot.transforms.searching import SearchJob
@@ -57,6 +55,7 @@ def launching(
     settings: Settings,
     *,
     limit: int | None = None,
+    sample: int | None = None,
     prompt_column: str | None = None,
     encoding: str | None = None,
     start_from: str | Path | None = None,
@@ -71,6 +70,8 @@ def launching(
     `start_from` is an earlier output folder, whose questions, rewrites and playbook are carried.
     A dry run writes nothing and looks for no model.
     """
+    if limit is not None and sample is not None:
+        raise UsageError("--limit takes the first rows, and --sample random ones. Give only one.")
     check_endpoints(settings.models())
     source = open_catalog(str(catalog), prompt_column, encoding, settings.columns)
     folder = Folder(output)
@@ -83,14 +84,17 @@ def launching(
     )
     manifest.check(folder, found)
     job = kind(folder.absolute, settings, found, open_models)
-    with planned(job, listing_of(source), limit, fleet, dry_run) as prepared:
+    keys = None if sample is None else random_keys(listing_of(source), sample, settings.seed)
+    with planned(job, listing_of(source), Selection(limit, keys), fleet, dry_run) as prepared:
         log.info("%s", source.usage)
         if "negative_prompt" in source.setting_columns and settings.generator.guidance == 0:
             log.warning("A negative prompt has no effect at this generator's guidance of 0.")
         if old and not dry_run:
             with storage_faults(job):
-                learned, alike = taught(old), same_models(old, found)
-                copy_earlier(folder, old, learned and carried(learned, settings.search, alike))
+                playbook = taught(old)
+                if playbook and not found.measures_like(manifest.require_manifest(old)):
+                    playbook = playbook.only_repairs()
+                copy_earlier(folder, old, playbook)
         yield prepared
 
 

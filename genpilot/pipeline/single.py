@@ -1,24 +1,28 @@
 """Optimize one prompt in this process, without Beam or an output folder."""
 
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from PIL import Image
 
+from genpilot.configs.budget import least_threshold, total_images
 from genpilot.configs.settings import Settings
 from genpilot.models.loading import OpenModels
 from genpilot.picture import Picture
 from genpilot.pipeline.check import open_checked, preflight, run_apart
-from genpilot.ports import UsageError
+from genpilot.ports import Journal, Models, UsageError
 from genpilot.records import Result, SearchState, Work
+from genpilot.search.context import Allowance, Search
 from genpilot.search.optimize import optimize
+from genpilot.search.parts import choose_parts
 
 OnStep = Callable[[SearchState], None]
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`images` has `before`, and `after` if the prompt was improved."""
+    """`images` has `before`, and `after` if the prompt was rewritten."""
 
     optimized_prompt: str
     result: Result
@@ -42,6 +46,16 @@ class MemoryJournal:
         return self.pictures[name]
 
 
+def lone_search(state: SearchState, settings: Settings, models: Models, journal: Journal) -> Search:
+    """With the budget of a catalog of one, and neither a pilot nor an audit."""
+    options, images = settings.search, settings.search.max_images or sys.maxsize
+    if options.policy == "evidence":
+        images = min(images, total_images(options.mean_images, 1))
+    allowance = Allowance(images, least_threshold(options))
+    parts = choose_parts(settings, models.judge)
+    return Search(state, settings, models, journal, parts, allowance=allowance)
+
+
 def try_prompt(
     prompt: str,
     settings: Settings,
@@ -49,7 +63,7 @@ def try_prompt(
     on_step: OnStep | None = None,
     open_models: OpenModels = open_checked,
 ) -> Trial:
-    """`on_step` sees the state after the diagnosis, after each round, and at the end."""
+    """`on_step` sees the state once the original is scored, after each round, and at the end."""
     if not prompt.strip():
         raise UsageError("The prompt is empty.")
     preflight(settings)
@@ -57,7 +71,7 @@ def try_prompt(
 
     async def search() -> None:
         async with open_models(settings) as models:
-            await optimize(state, settings, models, journal)
+            await optimize(lone_search(state, settings, models, journal))
 
     run_apart(search())
     assert state.result

@@ -44,8 +44,8 @@ class Method:
         search = manifest.settings["search"]
         return cls(
             search["threshold"],
-            search["accept"] == "always",
-            search["method"] == "best-of-n",
+            search["policy"] == "rewrite" and manifest.format_version == 1,
+            search["policy"] == "best-of-n",
             manifest.job == "search",
         )
 
@@ -122,7 +122,7 @@ class Card:
     def checks(self) -> list[Check]:
         if not ((result := self.result) and result["questions"]):
             return []
-        purpose = "confirmation" if result["confirmed"] else "search"
+        purpose = "confirmation" if result["confirmed"] and result["confirmation"] else "search"
         scores = [s for s in self.tables["scores"] if s["purpose"] == purpose and s["answers"]]
         before, after = (
             map(fmean, zip(*(s["answers"] for s in scores if s["candidate"] == own), strict=True))

@@ -9,6 +9,7 @@ from genpilot.evaluation.figures import outdated, read_evaluation
 from genpilot.evaluation.tables import EVALUATIONS, evaluation_ids
 from genpilot.io.database import Database
 from genpilot.io.manifest import read_manifest
+from genpilot.io.pilots import taught
 from genpilot.io.storage import Folder
 from genpilot.report.cards import Method
 from genpilot.report.gallery import EACH, gallery
@@ -31,7 +32,7 @@ def write_report(
         "method": method,
         "summary": summary,
         "statuses": {method.label(status): rows for status, rows in summary.rows.items()},
-        "tactics": stats["playbook"].to_pylist(),
+        "playbook": taught(folder) if method.draws else None,
         "evaluations": [(read_evaluation(own), outdated(database, own)) for own in evaluations],
         "patterns": stats["error_patterns"].to_pylist(),
         "rounds": stats["score_by_round"].to_pylist(),

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from scipy.special import expit
 
 from genpilot.analytics.reviewed import WORDS
 from genpilot.report.diff import gist
@@ -33,7 +32,6 @@ def environment(*more: Path) -> Environment:
     )
     jinja.filters |= {
         "count": "{:,}".format,
-        "chance": expit,
         "points": lambda share: f"{100 * share:.0f}",
         "words": lambda name: name.replace("_", " "),
         "decided": WORDS.get,

@@ -1,1 +1,1 @@
-"""The method: a loop (`optimize.py`) over five parts (`parts.py`)."""
+"""The method: a `pilot` on a sample, a loop for each prompt (`optimize.py`), and an `audit`."""

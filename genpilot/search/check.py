@@ -16,7 +16,7 @@ from genpilot.picture import Picture
 from genpilot.ports import HARMLESS, JobError, Malformed, Models, NoImage, PromptError
 from genpilot.records import Seat
 from genpilot.search.context import together
-from genpilot.search.proposal.rewriters import applied, blind_values
+from genpilot.search.proposal.rewriters import applied, rewrite_values
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 170, 50), "blue": (30, 70, 220)}
 MARGIN = 0.2  # By which the right image's P(yes) must lead the others'.
@@ -81,7 +81,7 @@ async def _check_seat(agents: Agents, settings: Settings, seat: Seat, health: He
             await agents.ask(roles.QUESTION, text=HARMLESS, before="")
         case "refiner" if not settings.search.instruction:
             role = replace(roles.REWRITE, temperature=roles.REFINE.temperature)
-            await agents.sample(role, 2, settings.seed, None, **blind_values(settings, HARMLESS))
+            await agents.sample(role, 2, settings.seed, None, **rewrite_values(settings, HARMLESS))
         case "rewriter" if settings.rewriter:
             with suppress(Malformed):  # It need only answer: each of its texts is checked.
                 await applied(agents, settings, HARMLESS)

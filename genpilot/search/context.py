@@ -1,18 +1,17 @@
 """What a prompt's loop holds: its state, its models and its journal."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Iterable
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from genpilot.agents.caller import Agents
 from genpilot.agents.meter import Meter
-from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import Settings
 from genpilot.picture import Picture, Spool, using_picture
 from genpilot.ports import Journal, Models, PromptError
-from genpilot.records import ORIGINAL, Purpose, SearchState, Usage, Work
-from genpilot.search.budget import Budget, Market
-from genpilot.search.playbook.start import starting_playbook
+from genpilot.records import Count, SearchState, Usage, Work
+from genpilot.search.prior import Prior
 from genpilot.search.seeds import image_seed
 
 if TYPE_CHECKING:
@@ -95,6 +94,13 @@ class Workspace(Generic[State]):
         self._spool = Spool()
 
 
+class Allowance(NamedTuple):
+    """A prompt draws at most `images` in all, and only those that are worth the `threshold`."""
+
+    images: int = sys.maxsize
+    threshold: float = 0
+
+
 class Search(Workspace[SearchState]):
     def __init__(
         self,
@@ -103,36 +109,47 @@ class Search(Workspace[SearchState]):
         models: Models,
         journal: Journal,
         parts: "Parts",
-        playbook: Playbook | None = None,
-        budget: Budget | None = None,
+        prior: Prior | None = None,
+        allowance: Allowance = Allowance(),  # noqa: B008
     ) -> None:
-        """Without a playbook and a budget from its catalog, the prompt is a catalog of one."""
         super().__init__(state, settings, models, journal, settings.search.max_tokens)
-        self.options, self.parts = settings.search, parts
-        self.playbook = playbook or starting_playbook(self.options)
-        self.budget = budget or Budget(Market(self.options), [state.key])
+        self.options, self.parts, self.allowance = settings.search, parts, allowance
+        self.prior = prior or Prior.without_pilot(settings)
 
-    def seed(self, candidate: int, index: int, purpose: Purpose = "search") -> int:
-        shared = self.options.shared_seeds or purpose != "search"
-        stream = 0 if shared else candidate
-        return image_seed(self.settings.seed, self.state.key, purpose, index, stream)
+    def seed(self, candidate: int, index: int) -> int:
+        stream = 0 if self.options.shared_seeds else candidate
+        return image_seed(self.settings.seed, self.state.seed_key, "search", index, stream)
 
     def faults(self, candidate: int) -> list[int]:
         return self.state.faults(candidate, self.options.threshold)
 
-    def repaired(self, candidate: int) -> tuple[int, ...]:
-        return tuple(sorted(set(self.faults(ORIGINAL)).difference(self.failing(candidate))))
+    def failing(self, candidate: int) -> list[int]:
+        return self.state.failing(candidate, self.options.threshold)
 
-    def failing(self, candidate: int, purpose: Purpose = "search") -> list[int]:
-        return self.state.failing(candidate, self.options.threshold, purpose)
+    def count(self, candidate: int, question: int) -> Count:
+        return self.state.count(candidate, question, self.options.threshold)
+
+    @property
+    def images_left(self) -> int:
+        """Those that the prompt can still draw and judge, under its allowance and its tokens."""
+        usage, cost, limit = self.state.usage, self.state.cost, self.options.max_tokens
+        left = self.allowance.images - cost.images
+        if limit:
+            # Each question repeats its image, which a server that caches it reads only once.
+            spent = {role: used.uncached for role, used in usage.items()}
+            judging = max(1, sum(spent.get(role, 0) for role in ("answer", "survey", "rate")))
+            spare = limit - sum(spent.values()) - self.agents.headroom
+            left = min(left, spare * cost.images // judging)
+        return max(0, left)
 
     async def save(self) -> None:
         """Checkpoint, with the pictures that a later round or the tables can still need."""
         state, wanted = self.state, self.settings.images
+        needed = self.parts.policy.contenders(state)
         await self.checkpoint(
             score.image
             for score in state.scores
             if wanted == "all"
-            or (score.purpose == "search" and score.candidate in (ORIGINAL, state.best.id))
+            or score.candidate in needed
             or (wanted == "memory" and any(entry.image == score.image for entry in state.memory))
         )

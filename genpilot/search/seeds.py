@@ -13,11 +13,6 @@ def derive(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8]) % RANGE
 
 
-def chance(*parts: object) -> float:
-    """A number from 0 to 1 that is random, and fixed by the parts."""
-    return derive(*parts) / RANGE
-
-
 def image_seed(run_seed: int, key: str, purpose: Purpose, index: int, stream: int = 0) -> int:
     """The `index`th seed of a purpose. Candidates in different streams share no seeds."""
     return RANGES.index(purpose) * RANGE + (derive(run_seed, key, purpose, stream) + index) % RANGE

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Protocol
 from genpilot.configs.settings import Settings
 from genpilot.io.launches import Bounds
 from genpilot.io.manifest import Provenance
+from genpilot.io.shards import Shard
 from genpilot.io.storage import Folder
 from genpilot.io.tables import Table
 from genpilot.models.loading import OpenModels
@@ -25,11 +26,11 @@ class Crew(Protocol):
     def begin(self, item: Item) -> Work:
         """The state of an item on which no work is stored. It may block, if journaled."""
 
-    def take_on(self, keys: Sequence[str], stored: Sequence[Any]) -> Step:
-        """How to work on each item of a shard, given the states that its journal has."""
+    def take_on(self, shard: Shard, pilot_step: int | None) -> Step:
+        """How to bring each item of a shard through a step of the pilot, or else to its end.
 
-    def follow_up(self, finished: Sequence[Any]) -> list[tuple[Work, Step]]:
-        """More work on some of a shard's finished records. The same records give the same list."""
+        It may block.
+        """
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,13 @@ class Job(ABC):
     open_models: OpenModels
     id: str = field(default_factory=lambda: uuid.uuid4().hex, kw_only=True)
 
+    # The shards of the pilots that have not ended, once the job is planned.
+    pilot_shards: Sequence[str] = field(default=(), kw_only=True)
+    # Whether its workers' machines end with the job, so that nothing needs to be unloaded early.
+    disposable_workers: bool = field(default=False, kw_only=True)
+
     name: ClassVar[str]
+    pilot_steps: ClassVar[int] = 0
     # Without a journal a shard's work is kept in memory, and an interruption loses it.
     journaled: ClassVar[bool] = True
     state_type: ClassVar[type[Work]]
@@ -56,6 +63,10 @@ class Job(ABC):
     def settled(cls, settings: Settings) -> Settings:
         """The settings as this kind of job uses them. Raises `UsageError` if it cannot."""
         return settings
+
+    def sampled(self, prompts: int) -> int:
+        """How many of a launch's new prompts go through the pilot."""
+        return 0
 
     @abstractmethod
     def crew(self) -> Crew: ...

@@ -14,7 +14,6 @@ from genpilot.io.manifest import claim
 from genpilot.io.shards import Shard, committed, is_committed
 from genpilot.ports import Models, PromptError
 from genpilot.records import Failure, Usage, Work
-from genpilot.search.context import together
 from genpilot.transforms.breaker import Breaker
 from genpilot.transforms.clock import Clock
 from genpilot.transforms.faults import storage_faults
@@ -75,16 +74,22 @@ class Runtime:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
-    def submit(self, shard: Shard) -> tuple[Future[None], Future[Outcome]]:
+    def submit(
+        self, shard: Shard, pilot_step: int | None = None
+    ) -> tuple[Future[None], Future[Outcome]]:
         """Returns one future for when there is room for the next shard, and one for its end."""
         started: Future[None] = Future()
-        return started, asyncio.run_coroutine_threadsafe(self._run(shard, started), self._loop)
+        work = self._run(shard, pilot_step, started)
+        return started, asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    async def _run(self, shard: Shard, started: Future[None]) -> Outcome:
+    async def _run(self, shard: Shard, pilot_step: int | None, started: Future[None]) -> Outcome:
         try:
             if await asyncio.to_thread(is_committed, self._folder, shard.name):
                 return Outcome(shard)
-            return await (self._work if self._job.journaled else self._dash)(shard, started)
+            step = await asyncio.to_thread(self._crew.take_on, shard, pilot_step)
+            if self._job.journaled:
+                return await self._work(shard, step, started, finishes=pilot_step is None)
+            return await self._dash(shard, step, started)
         except Exception as error:
             # An attempt that commits deletes the journal from under any other.
             if await asyncio.to_thread(is_committed, self._folder, shard.name):
@@ -92,34 +97,29 @@ class Runtime:
             fault = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             raise fault from fault.__cause__
 
-    async def _work(self, shard: Shard, started: Future[None]) -> Outcome:
-        """Bring each prompt to its finished record, and then follow some of them up."""
+    async def _work(
+        self, shard: Shard, step: Step, started: Future[None], finishes: bool
+    ) -> Outcome:
+        """Take each unfinished prompt through the step. One that fails is finished in any case."""
         items = {item.key: item for item in shard.items}
         journals = {k: PromptJournal(self._folder, shard.name, k, self._claim) for k in items}
         stored, finished = await asyncio.to_thread(self._stored, shard.name, journals)
-        step = self._crew.take_on(list(items), [*stored.values(), *finished.values()])
-        fresh = [key for key in items if key not in finished]
+        ended: list[Work] = []
 
-        async def finish(key: str) -> None:
+        async def advance(key: str) -> None:
             self._breaker.started(key)
             state = stored.get(key) or await asyncio.to_thread(self._crew.begin, items[key])
             await self._attempt(step, state, journals[key])
             async with self._breaker.ending(state, journals[key]):
-                finished[key] = await asyncio.to_thread(journals[key].finish, state)
+                if finishes or state.failure:
+                    ended.append(await asyncio.to_thread(journals[key].finish, state))
 
-        async def amend(state: Work, more: Step) -> None:
-            if not await asyncio.to_thread(journals[state.key].is_amended):
-                await self._take(more, state, journals[state.key])
-                await asyncio.to_thread(journals[state.key].amend, state)
+        await self._each(advance, [key for key in items if key not in finished], started)
+        return Outcome.of(shard, ended)
 
-        await self._each(finish, fresh, started)
-        followed = self._crew.follow_up([finished[key] for key in items])
-        await together(amend(*pair) for pair in followed)
-        return Outcome.of(shard, [finished[key] for key in fresh])
-
-    async def _dash(self, shard: Shard, started: Future[None]) -> Outcome:
+    async def _dash(self, shard: Shard, step: Step, started: Future[None]) -> Outcome:
         """For items that take a model less time than a journal would take the disk."""
-        states, step = list(map(self._crew.begin, shard.items)), self._crew.take_on([], [])
+        states = list(map(self._crew.begin, shard.items))
 
         async def finish(state: Work) -> None:
             self._breaker.started(state.key)
@@ -148,30 +148,27 @@ class Runtime:
                 started.set_result(None)
 
     async def _attempt(self, step: Step, state: Work, journal: PromptJournal) -> None:
+        self._opening = self._opening or asyncio.create_task(self._open())
         try:
-            await self._take(step, state, journal)
+            models = await asyncio.shield(self._opening)
+            with self._clock.working(state):
+                await step(state, models, journal)
         except PromptError as error:
             state.failure = Failure(kind=error.kind, message=str(error))
 
     def _stored(
         self, shard: str, journals: Mapping[str, PromptJournal]
-    ) -> tuple[dict[str, Work], dict[str, Work]]:
-        """The states that a shard's journal has: those under way, and the finished records."""
-        under_way, finished, kind = {}, {}, self._job.state_type
+    ) -> tuple[dict[str, Work], set[str]]:
+        """The states that a shard's journal has under way, and the keys that it has finished."""
+        under_way, finished, kind = {}, set(), self._job.state_type
         for key in journals.keys() & self._folder.names(f"{JOURNAL}/{shard}"):
             stored, done = journals[key].latest()
             if done:
-                finished[key] = journals[key].finished(kind, amended=False)
+                finished.add(key)
             elif stored:
                 self._claim()
                 under_way[key] = kind.model_validate_json(stored)
         return under_way, finished
-
-    async def _take(self, step: Step, state: Work, journal: PromptJournal) -> None:
-        self._opening = self._opening or asyncio.create_task(self._open())
-        models = await asyncio.shield(self._opening)
-        with self._clock.working(state):
-            await step(state, models, journal)
 
     async def _open(self) -> Models:
         job = self._job

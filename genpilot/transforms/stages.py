@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from operator import attrgetter
 from typing import Any
 
 import apache_beam as beam
@@ -31,14 +32,23 @@ class ReadShards(beam.PTransform):
 
 
 class OptimizePrompts(beam.PTransform):
-    """Run each prompt's loop to its end, and pass each shard on once its prompts are finished."""
+    """Run each prompt's loop to its end, and pass each shard on once its prompts are finished.
+
+    The pilot's steps come first. Each is a side input of the next, which therefore waits for it.
+    """
 
     def __init__(self, job: Job) -> None:
         super().__init__()
         self._job = job
 
     def expand(self, shards: Any) -> Any:
-        return shards | beam.ParDo(_Optimize(self._job))
+        job, waits_for = self._job, list[Any]()
+        for step in range(job.pilot_steps if job.pilot_shards else 0):
+            sampled = shards.pipeline | f"ReadPilot{step}" >> ReadShards(job, job.pilot_shards)
+            tried = sampled | f"Pilot{step}" >> beam.ParDo(_Optimize(job, step), *waits_for)
+            names = tried | f"NamePilot{step}" >> beam.Map(attrgetter("name"))
+            waits_for = [beam.pvalue.AsList(names)]
+        return shards | beam.ParDo(_Optimize(job), *waits_for)
 
 
 class WriteResults(beam.PTransform):
@@ -66,8 +76,8 @@ def write_results(shard: Shard, job: Job) -> str:
 class _Optimize(beam.DoFn):
     """Takes the next shard once the last one's prompts have all started, and there is room."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, pilot_step: int | None = None) -> None:
+        self._job, self._pilot_step = job, pilot_step
         self._runtime: Runtime | None = None
         self._running: list[Future[Outcome]] = []
 
@@ -75,9 +85,9 @@ class _Optimize(beam.DoFn):
         with reported(self._job):
             self._runtime = Runtime.acquire(self._job)
 
-    def process(self, shard: Shard) -> Iterator[Shard]:
+    def process(self, shard: Shard, *_waited_for: Any) -> Iterator[Shard]:
         assert self._runtime
-        started, ended = self._runtime.submit(shard)
+        started, ended = self._runtime.submit(shard, self._pilot_step)
         self._running.append(ended)
         while not started.done() and ended in self._running:
             yield from self._next_finished(started)
@@ -89,7 +99,10 @@ class _Optimize(beam.DoFn):
     def teardown(self) -> None:
         for future in self._running:
             future.cancel()
-        if self._runtime:
+        # Beam tears down a step that has been idle for a minute, as a worker may be while it waits
+        # for the others. To load the models again would take far longer.
+        waiting = self._pilot_step is not None and self._job.disposable_workers
+        if self._runtime and not waiting:
             self._runtime.release()
             self._runtime = None
 

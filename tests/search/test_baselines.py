@@ -18,14 +18,9 @@ def test_best_of_n_keeps_the_prompt_and_the_best_of_its_images():
 def test_rewrite_once_returns_its_one_rewrite_unconfirmed_even_if_it_is_no_better():
     script = Script(propose=lambda piece, random: "A tricky kite.")
     state = search(FAULTY, script, "rewrite-once")
-    assert (returned(state), state.result.confirmation) == ("A tricky kite.", None)
+    assert (returned(state), state.result.confirmed) == ("A tricky kite.", False)
     assert state.result.status == "rewritten"
     assert [r.picture for r in script.requests if r.role == "rewrite"] == [None]
-
-
-def test_a_rewrite_can_be_held_to_confirmation():
-    script = Script(propose=lambda piece, random: "A tricky kite.")
-    assert returned(search(FAULTY, script, "rewrite-once", search__accept="confirmed")) == FAULTY
 
 
 def test_a_text_model_gets_the_instruction_alone(script):

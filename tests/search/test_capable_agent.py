@@ -21,12 +21,16 @@ class Replaying(Script):
     def sample(self, request, index):
         turn = request.turns[-1]
         if request.role == "answer":
-            original = painted(request.picture)[0] == self.case["prompt"]
+            # Only the fourth rewrite works, so that each of the recorded ones is asked for.
+            text = painted(request.picture)[0]
+            original = list(dict(self.drawn)).index(text) < 4
             return Sample(
                 "No" if original and turn.startswith(tuple(self.case["fails"])) else "Yes"
             )
         if request.role in ("guard", "screen"):
             return Sample("Yes")
+        if request.role == "rewrite":
+            return Sample(json.dumps({"text": self.case["prompt"]}))
         (said,) = (
             reply["says"]
             for reply in self.case["replies"]
@@ -40,7 +44,7 @@ class Replaying(Script):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["prompt"][:20])
 def test_every_question_is_kept_and_every_rewrite_is_drawn(case):
-    state = search(case["prompt"], Replaying(case), "confirmed", search__candidates=4)
+    state = search(case["prompt"], Replaying(case), search__candidates=4, search__mean_images=99)
     said = {reply["role"]: reply["says"] for reply in case["replies"]}
     assert [(q.text, q.kind, q.span) for q in state.questions] == [
         (row["question"], row["kind"], row["span"]) for row in said["question"]["requirements"]

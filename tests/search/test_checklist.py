@@ -4,12 +4,12 @@ from hypothesis import strategies as st
 
 from benchmarks.scripted import FIX, Script, field_of
 from genpilot.search.diagnosis.segments import passages_of, segments_of, splice
-from tests.support import FAULTY, GOOD, requests_of, returned, search
+from tests.support import FAULTY, GOOD, Unhelped, requests_of, returned, search
 
 TEXTS = st.text("ab .,!?\n猫。、؟İ", min_size=1, max_size=600).filter(str.strip)
 
 
-class Reading(Script):
+class Reading(Unhelped):
     """Its checklist is `rows` of span, kind, question and parents' ids. The ids count in tens."""
 
     def __init__(self, *rows, **options):
@@ -40,7 +40,7 @@ def test_a_question_whose_parent_fails_is_no_second_fault():
     state = search(FAULTY, script)
     assert faults(state) == ["Is there a kite?"]
     assert len(requests_of(script, "explain")) == 1
-    failed = requests_of(script, "refine")[0].turns[-1].partition("failed on:")[2]
+    failed = requests_of(script, "refine")[0].turns[-1].partition("worst first:")[2]
     assert ("Is there a kite?" in failed, "Is the kite tricky?" in failed) == (True, False)
 
 
@@ -114,7 +114,7 @@ def test_the_longest_prompt_is_covered_to_its_end():
 
 def test_the_users_questions_are_asked_of_every_prompt_and_can_be_repaired():
     own = ["Is it sharp?", {"text": "Is it free of logos?", "kind": "absence"}]
-    script = Script(p_yes=lambda text, _, q: 0.1 if "logos" in q and FIX not in text else 0.9)
+    script = Unhelped(p_yes=lambda text, _, q: 0.1 if "logos" in q and FIX not in text else 0.9)
     state = search(f"{GOOD} {GOOD}", script, search__questions=own)
     assert [(q.text, q.segment) for q in state.questions[1:]] == [
         (own[0], None),

@@ -3,12 +3,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 import sklearn.cluster
-from scipy import stats
 
-from genpilot.configs.settings import SearchSettings
 from genpilot.records import Cluster
 from genpilot.search.decision.cluster import best_cluster, cluster, posteriors
-from genpilot.search.decision.confirm import compare
 from genpilot.search.judge import rating_score
 from genpilot.search.seeds import image_seed
 
@@ -70,38 +67,6 @@ def test_a_cluster_that_scored_zero_can_still_win_later():
 
 def test_fewer_distinct_candidates_than_clusters():
     assert [c.members for c in cluster(["ab", "AB"], {0: 0.5, 1: 0.2}, 5, [], 1)] == [(0, 1)]
-
-
-@pytest.mark.parametrize("paired", [True, False])
-def test_a_look_is_the_textbook_t_test(paired):
-    before, after = [0.2, 0.5, 0.1, 0.4], [1.0, 0.7, 0.8, 0.5]
-    reference = (
-        stats.ttest_rel(after, before, alternative="greater")
-        if paired
-        else stats.ttest_ind(after, before, equal_var=False, alternative="greater")
-    )
-    look = compare(before, after, paired, SearchSettings())
-    assert (look.gain, look.p_value) == pytest.approx((0.45, reference.pvalue))
-    assert look.passed == (reference.pvalue <= 0.05 / 3)
-
-
-def test_a_sure_but_tiny_gain_does_not_pass():
-    assert not compare([0.5] * 12, [0.52] * 12, True, SearchSettings()).passed
-
-
-@pytest.mark.parametrize(("gain", "chance"), [(0.1, 0.85), (0.1, 0.8)])
-def test_steady_small_gains_do_not_hide_an_occasional_collapse(gain, chance):
-    options, random = SearchSettings(), np.random.default_rng(0)
-    afters = np.where(random.random((400, 12)) < chance, 0.62 + gain, 0.02).tolist()
-    passed = sum(
-        any(compare([0.62] * n, after[:n], True, options).passed for n in options.looks)
-        for after in afters
-    )
-    assert passed / len(afters) < 0.05
-
-
-def test_missing_scores_are_left_out_of_the_test():
-    assert compare([0.1, None, 0.1, 0.1], [0.9, 0.9, 0.9, None], True, SearchSettings()) is None
 
 
 def test_each_purpose_has_seeds_of_its_own():

@@ -5,32 +5,91 @@ from random import Random
 import pytest
 
 from benchmarks.scripted import FIX, Script, faithful
-from genpilot.configs.playbook import KINDS, Chapter, Effect, Playbook
-from genpilot.configs.settings import SearchSettings
+from genpilot.agents.roles import INSTRUCTIONS, TACTICS
+from genpilot.configs.playbook import KINDS, Effect, Playbook
 from genpilot.ports import OverBudget, PromptError, Untested
 from genpilot.records import ORIGINAL
-from genpilot.search.playbook.start import starting_playbook
 from tests.search.test_faults import Censored
-from tests.support import FAULTY, GOOD, TWO_FAULTS, one_at_a_time, returned, search
+from tests.support import (
+    FAULTY,
+    GOOD,
+    TWO_FAULTS,
+    Unhelped,
+    one_at_a_time,
+    requests_of,
+    returned,
+    search,
+)
 
 POLICIES = [(), ("confirmed",)]
 
 
-def test_a_repair_comes_with_its_expected_gain_its_chance_and_a_reason():
-    state = search(FAULTY)
+def cure(text, _):
+    return f"{text[:-1]}, {FIX}."
+
+
+def measured(effect):
+    """A playbook in which every way of rewriting has this effect."""
+    by_kind = dict.fromkeys(KINDS, Effect(mean=effect, error=0.1))
+    return Playbook(prompts=200, effects=dict.fromkeys([*INSTRUCTIONS, *TACTICS], by_kind))
+
+
+def test_a_prompt_that_the_instruction_fixes_ends_there():
+    script = Script(propose=cure)
+    state = search(FAULTY, script)
     result = state.result
-    assert (result.status, FIX in returned(state), result.confirmation) == ("improved", True, None)
-    assert result.expected_gain > 0.2
-    assert 0.8 < result.p_better < 1
-    assert "“Is the kite visible?” should now hold" in result.reason
-    assert state.best.p_better == result.p_better
+    assert (result.status, result.stop_reason, state.best.proposer) == (
+        "improved",
+        "passed",
+        "instruction",
+    )
+    assert result.reason == "“Is the kite visible?” held in 3 of 3 images, against 0 of 2."
+    assert (result.expected_gain > 0.2, 0.8 < result.p_better < 1) == (True, True)
+    assert not {"refine", "caption", "explain"} & {request.role for request in script.requests}
+    assert ([error.pattern for error in state.errors], result.fixed_in) == (["omission"], (1,))
+
+
+def test_a_rewrite_that_rests_on_the_pilot_is_not_called_improved():
+    coin = Script(p_yes=lambda text, seed, question: (0.03, 0.97)[seed % 2])
+    result = search(FAULTY, coin, search__playbook=measured(3)).result
+    assert (result.status, result.confirmed) == ("rewritten", False)
+    assert "That alone shows too little" in result.reason
+    assert (
+        search(FAULTY, coin, "confirmed", search__playbook=measured(3)).result.candidate == ORIGINAL
+    )
+
+
+def test_the_strict_preset_returns_a_rewrite_that_is_proven():
+    result = search(FAULTY, None, "confirmed").result
+    assert (result.status, result.confirmed, result.p_better >= 0.85) == ("improved", True, True)
+
+
+@pytest.mark.parametrize("effect", [0.5, 8])
+def test_a_prompt_that_never_fails_keeps_its_text_however_much_rewrites_help(effect):
+    state = search(GOOD, search__playbook=measured(effect))
+    assert (state.result.status, state.cost.images <= 5) == ("already_good", True)
+
+
+def test_where_rewrites_are_known_to_hurt_a_doubtful_prompt_costs_no_request_for_one():
+    script = Script(p_yes=lambda *_: 0.6)
+    state = search(FAULTY, script, search__playbook=measured(-4))
+    assert (state.result.stop_reason, state.cost.images, len(state.candidates)) == ("settled", 1, 1)
+
+
+def test_the_reason_names_what_still_fails():
+    script = Script(p_yes=lambda t, s, q: 0.01 if "whole" in q else faithful(t, s, q), questions=2)
+    state = search(FAULTY, script)
+    images = len(state.judged(state.best.id))
+    assert state.result.reason.endswith(
+        f"Still wrong: “Is the kite whole?” failed in {images} of {images} images."
+    )
 
 
 @pytest.mark.parametrize(
     ("prompt", "script", "status", "said"),
     [
-        (GOOD, Script(), "already_good", "4 images show no lasting fault"),
-        (FAULTY, Script(p_yes=lambda *_: 0.05), "no_gain", "not worth the change"),
+        (GOOD, Script(), "already_good", "It passes every question, on 1 image."),
+        (FAULTY, Script(p_yes=lambda *_: 0.05), "no_gain", "No rewrite was worth the change"),
         ("A tricky kite, 4k.", Script(propose=lambda *_: "A kite."), "no_gain", "1 refused"),
     ],
 )
@@ -40,16 +99,23 @@ def test_a_prompt_that_is_kept_says_why(prompt, script, status, said):
     assert said in result.reason
 
 
-def test_two_lucky_images_do_not_make_a_prompt_good():
-    seeds = []
+def test_the_refiner_sees_each_fault_with_its_count_worst_first_and_no_text_both_ways():
+    def judge(text, seed, question):
+        return 0.03 if "whole" in question or ("visible" in question and seed % 2) else 0.97
 
-    def lucky(text, seed, question):
-        seeds.append(seed)
-        return 0.97 if seed in seeds[:2] else faithful(text, seed, question)
+    script = Unhelped(p_yes=judge, questions=3)
+    search(FAULTY, script, search__diagnosis_images=4, search__candidates=1)
+    first, *later = (request.turns[-1] for request in requests_of(script, "refine"))
+    faults = first.partition("worst first:\n")[2].splitlines()
+    assert faults[0].startswith('- "Is the kite whole?" (attribute; failed in 4 of 4 images)')
+    assert faults[1].startswith('- "Is the kite visible?" (attribute; failed in 2 of 4 images)')
+    assert any("Earlier try" in turn for turn in later)
+    assert not any("Every question passes" in turn for turn in later)
 
-    assert search(FAULTY, Script(p_yes=lucky)).result.status != "already_good"
-    thrifty = search(GOOD, search__mean_images=6)
-    assert (thrifty.result.status, thrifty.cost.images) == ("already_good", 3)
+
+def test_a_candidate_is_written_only_when_there_is_an_image_for_it():
+    state = search(FAULTY, Unhelped(p_yes=lambda *_: 0.05), search__max_images=3)
+    assert (len(state.candidates), state.cost.images, state.result.stop_reason) == (3, 3, "budget")
 
 
 @pytest.mark.parametrize("preset", POLICIES)
@@ -80,7 +146,7 @@ def test_a_judges_stray_misses_do_not_cost_a_long_prompt_its_repair(sentences):
 def test_a_tight_token_budget_is_not_spent_on_images_that_it_cannot_finish():
     questions = [f"Is detail {n} there?" for n in range(99)]
     state = search(GOOD, search__questions=questions, search__max_tokens=16_000)
-    assert len(state.judged(ORIGINAL)) == len(state.scores) < 4
+    assert ({score.missing for score in state.scores}, len(state.scores) < 4) == ({None}, True)
 
 
 @pytest.mark.parametrize("preset", POLICIES)
@@ -91,22 +157,19 @@ def test_a_question_that_a_sure_judge_always_fails_blocks_no_other_repair(preset
 
 
 @pytest.mark.parametrize("preset", POLICIES)
-@pytest.mark.parametrize("lost", ["kite sharp", "lake visible"], ids=["reworded", "left alone"])
-def test_two_repairs_do_not_pay_for_a_requirement_that_is_lost(preset, lost):
+@pytest.mark.parametrize("lost", ["kite whole", "lake visible"], ids=["reworded", "left alone"])
+def test_a_repair_does_not_pay_for_a_requirement_that_is_lost(preset, lost):
     def garbling(text, seed, question):
-        broken = (
-            (lost in question) if FIX in text else question.count("kite") > ("sharp" in question)
-        )
-        return 0.03 if broken else 0.97
+        return 0.03 if (lost if FIX in text else "kite visible") in question else 0.97
 
-    state = search(f"{FAULTY} {GOOD}", Script(p_yes=garbling, questions=3), *preset)
+    state = search(f"{FAULTY} {GOOD}", Unhelped(p_yes=garbling, questions=2), *preset)
     assert any(FIX in c.text and state.judged(c.id) for c in state.candidates)
     assert (state.result.status, state.result.candidate) == ("no_gain", ORIGINAL)
 
 
 def test_a_half_repaired_text_is_built_on():
     state = search(FAULTY, Script(p_yes=one_at_a_time, questions=2))
-    assert (state.result.fixed_in, state.best.edits[0].repaired) == ((1, 2), (0,))
+    assert (state.result.fixed_in, state.best.parent) == ((1, 2), state.leaders[1])
 
 
 def test_a_rewrite_that_fails_is_drawn_less_than_the_one_that_is_returned():
@@ -115,47 +178,20 @@ def test_a_rewrite_that_fails_is_drawn_less_than_the_one_that_is_returned():
     assert max(failed) <= 1 < len(state.drawn(state.best.id))
 
 
-@pytest.mark.parametrize(("error", "status"), [(0.3, "no_gain"), (0.05, "improved")])
-def test_where_wording_hardly_matters_a_benefit_that_may_be_luck_changes_no_prompt(error, status):
-    chapter = starting_playbook(SearchSettings()).kinds["attribute"]
-    traits = chapter.traits.model_copy(update={"wording": 0.2})
-    learned = Chapter(questions=999, traits=traits, untried=Effect(mean=0.6, error=error))
-    playbook = Playbook(kinds=dict.fromkeys(KINDS, learned))
-    coin = Script(p_yes=lambda text, seed, question: (0.03, 0.97)[seed % 2], questions=3)
-    assert search(FAULTY, coin, search__playbook=playbook).result.status == status
-
-
-def test_a_near_tie_goes_to_the_smaller_edit():
-    texts = [f"High up, a tricky kite {FIX} soars through an autumn gale.", f"{FAULTY} {FIX}"]
-    turns = iter(texts * 99)
-    script = Script(
-        p_yes=lambda text, *_: 0.999 if FIX in text else 0.001, propose=lambda *_: next(turns)
-    )
-    state = search(FAULTY, script, search__only_tactics=["caption"], search__mean_images=500)
-    assert min(len(state.drawn(candidate)) for candidate in (1, 2)) > 10
-    assert returned(state) == texts[1]
-
-
 def test_a_rewrite_that_trips_the_safety_checker_is_out():
-    result = search(FAULTY, Censored(lambda text, seed: FIX in text and seed % 2)).result
+    result = search(FAULTY, Censored(lambda text, seed: FIX in text)).result
     assert result.status == "no_gain"
 
 
-def test_a_promising_rewrite_whose_images_stop_coming_is_a_failure():
-    drawn = []
-
-    def tiring(text, seed):
-        drawn.append(text)
-        return text != FAULTY and drawn.count(text) > 1
-
+def test_a_faulty_prompt_whose_rewrites_are_all_refused_by_the_generator_is_a_failure():
     with pytest.raises(Untested):
-        search(FAULTY, Censored(tiring, PromptError), search__max_risk=0.01)
+        search(FAULTY, Censored(lambda text, seed: text != FAULTY, PromptError))
 
 
-@pytest.mark.parametrize(("dial", "cap"), [(5, 64), (9, 64), (30, 9), (30, 13)])
-def test_neither_the_dial_nor_the_cap_is_passed(dial, cap):
-    state = search(TWO_FAULTS, search__mean_images=dial, search__max_images=cap)
-    assert len(state.drawn(ORIGINAL)) < state.cost.images <= min(1.1 * dial, cap)
+@pytest.mark.parametrize(("budget", "cap"), [(3, 64), (9, 64), (30, 4), (30, 13)])
+def test_neither_the_budget_nor_the_cap_is_passed(budget, cap):
+    state = search(TWO_FAULTS, search__mean_images=budget, search__max_images=cap)
+    assert len(state.drawn(ORIGINAL)) < state.cost.images <= min(budget, cap)
 
 
 @pytest.mark.parametrize("preset", [*POLICIES, ("paper",)])

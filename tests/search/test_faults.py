@@ -38,7 +38,7 @@ def judging(about):
 
 
 @pytest.mark.parametrize("refusing", [False, True])
-@pytest.mark.parametrize("role", ["caption", "compare", "explain", "integrate", "summarize"])
+@pytest.mark.parametrize("role", ["caption", "compare", "explain", "integrate"])
 def test_a_fault_in_work_that_the_search_can_do_without_does_not_fail_the_prompt(role, refusing):
     script = Broken(lambda r: r.role == role, refusing, p_yes=one_at_a_time, questions=2)
     state = search(FAULTY, script)
@@ -46,23 +46,40 @@ def test_a_fault_in_work_that_the_search_can_do_without_does_not_fail_the_prompt
     assert (state.result.status, len(state.errors), bool(state.memory)) == ("improved", 2, True)
 
 
+def test_a_fault_of_the_papers_summary_leaves_the_counts_in_its_place():
+    state = search(
+        FAULTY,
+        Broken(lambda r: r.role == "summarize", p_yes=lambda *_: 0.1),
+        "paper",
+        search__rounds=1,
+    )
+    assert state.memory[0].summary == "“Is the kite visible?” failed in 2 of 2 images."
+
+
 def test_a_tactic_that_fails_leaves_the_others():
-    state = search(TWO_FAULTS, Broken(lambda request: "Tactic, own sentence" in request.turns[-1]))
-    assert state.result.status == "improved"
+    def hits(request):
+        return "Tactic, own sentence" in request.turns[-1]
+
+    def late(text, seed, question):
+        return 0.97 if text.count(",") > 1 else 0.03
+
+    script = Broken(hits, p_yes=late)
+    assert search(FAULTY, script).result.status == "improved"
+    assert any(map(hits, script.requests))
 
 
 @pytest.mark.parametrize("refusing", [False, True])
 @pytest.mark.parametrize("role", ["refine", "guard"])
 def test_after_a_late_fault_the_leader_so_far_is_still_weighed(role, refusing):
     def late(request):
-        return request.role == role and any(r.role == "summarize" for r in script.requests)
+        return request.role == role and any(r.role == "integrate" for r in script.requests)
 
     script = Broken(late, refusing, p_yes=one_at_a_time, questions=2)
     result = search(FAULTY, script).result
-    assert (result.status, result.stop_reason, result.score_after) == ("improved", "fault", 0.5)
+    assert (result.candidate, result.stop_reason, result.score_after) == (1, "fault", 0.5)
 
 
-@pytest.mark.parametrize("role", ["refine", "guard"])
+@pytest.mark.parametrize("role", ["rewrite", "guard"])
 def test_a_prompt_fails_if_no_rewrite_could_be_tried(role):
     with pytest.raises(Malformed):
         search(FAULTY, Broken(lambda request: request.role == role))

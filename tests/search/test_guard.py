@@ -8,7 +8,7 @@ from benchmarks import guard as benchmark
 from benchmarks.scripted import FIX, Script
 from genpilot.ports import Sample
 from genpilot.search.proposal.exact import changes, fixed_text
-from tests.support import FAULTY, GOOD, requests_of, returned, search
+from tests.support import FAULTY, GOOD, Unhelped, requests_of, returned, search
 
 FAITHFUL = [
     ("a pantry without any jars", "an empty pantry with bare shelves"),
@@ -150,7 +150,7 @@ def test_a_refused_text_is_stored_with_the_agents_reason_and_never_drawn(role):
 
 
 def test_the_refiner_is_told_why_its_texts_were_refused_and_tries_again():
-    class Teachable(Script):
+    class Teachable(Unhelped):
         def say(self, request, turn, random):
             if request.role == "refine":
                 told = 'Refused: "A tricky bird." Why: "term: kite must stay"' in turn
@@ -158,23 +158,40 @@ def test_the_refiner_is_told_why_its_texts_were_refused_and_tries_again():
             return super().say(request, turn, random)
 
     state = search(FAULTY, Teachable(), search__keep=["kite"])
-    assert (state.rounds, returned(state)) == (1, f"A tricky kite, {FIX}.")
+    assert (len(state.candidates), returned(state)) == (3, f"A tricky kite, {FIX}.")
+
+
+class Finder(Script):
+    """It lists these terms to keep, and then writes a text that lacks most of the prompt."""
+
+    def __init__(self, terms):
+        super().__init__(propose=lambda *_: f"A kite, {FIX}.")
+        self.terms = terms
+
+    def say(self, request, turn, random):
+        said = super().say(request, turn, random)
+        return said | {"keep": self.terms} if request.role == "decompose" else said
 
 
 def test_the_terms_that_the_agent_finds_are_kept_if_the_prompt_has_them():
-    class Finder(Script):
-        def say(self, request, turn, random):
-            said = super().say(request, turn, random)
-            return (
-                said | {"keep": ["Autumn", "winter", " "]} if request.role == "decompose" else said
-            )
-
-    state = search(FAULTY, Finder(propose=lambda *_: f"A kite, {FIX}."))
+    state = search(FAULTY, Finder(["Autumn", "winter", " "]))
     assert (state.keep, state.candidates[1].rejection) == (["Autumn"], "term: Autumn must stay")
 
 
+def test_the_agents_terms_are_doubted_if_they_refuse_every_rewrite():
+    state = search(FAULTY, Finder(["that flies", "flies high", "kite"]))
+    assert (state.keep, returned(state)) == (["kite"], f"A kite, {FIX}.")
+
+
+@pytest.mark.parametrize(("found", "values"), [(["ohwx"], {}), ([], {"search__keep": ["flies"]})])
+def test_a_trigger_word_and_the_users_own_terms_are_never_doubted_away(found, values):
+    prompt = f"{FAULTY[:-1]}, ohwx."
+    assert returned(search(prompt, Finder(found), **values)) == prompt
+
+
 def test_without_the_agents_part_the_exact_checks_stay_on():
-    script = Strict(propose=lambda piece, random: random.choice([f"{FIX} {{x}}", f"A kite {FIX}"]))
+    texts = iter([f"{FIX} {{x}}", f"A kite {FIX}"])
+    script = Strict(propose=lambda *_: next(texts))
     state = search(FAULTY, script, search__guard=False)
     assert {bool(c.rejection): c.text for c in state.candidates[1:]} == {
         True: f"{FIX} {{x}}",
@@ -184,11 +201,15 @@ def test_without_the_agents_part_the_exact_checks_stay_on():
 
 
 def test_forbidding_detail_reaches_the_tactics_the_refiner_and_the_guard():
-    allowing, forbidding = Script(), Script()
-    assert "caption" in {c.tactic for c in search(FAULTY, allowing, "confirmed").candidates}
+    allowing, forbidding = (Script(p_yes=lambda *_: 0.1) for _ in range(2))
+    assert "caption" in {c.tactic for c in search(FAULTY, allowing).candidates}
     state = search(FAULTY, forbidding, search__add_detail=False)
-    assert {c.tactic for c in state.candidates[1:]} == {"own sentence", "pattern advice"}
-    for role in ("refine", "screen"):
+    assert {c.tactic for c in state.candidates[1:]} == {
+        "short caption",
+        "own sentence",
+        "pattern advice",
+    }
+    for role in ("rewrite", "refine", "screen"):
         said = ("".join(requests_of(s, role)[0].turns).lower() for s in (allowing, forbidding))
         assert ["add no detail" in text for text in said] == [False, True]
 
@@ -207,7 +228,8 @@ def test_an_original_that_overflows_is_rewritten_whole_and_may_not_grow(more, ta
     script = Script(word_limit=12, propose=lambda *_: rewrite)
     state = search(f"{FAULTY} {GOOD}", script)
     assert (state.overflow, returned(state) == rewrite) == (8, taken)
-    assert "ignores the last 8 tokens" in requests_of(script, "refine")[0].turns[-1]
+    writing = [request for request in script.requests if request.role in ("rewrite", "refine")]
+    assert {"ignores the last 8 tokens" in request.turns[-1] for request in writing} == {True}
 
 
 def test_the_benchmark_reports_shares_or_null(tmp_path, monkeypatch, capsys):

@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 
 from benchmarks.scripted import FIX, Script, faithful, field_of, painted
@@ -7,12 +5,13 @@ from genpilot.agents.roles import PATTERNS
 from genpilot.pipeline.single import MemoryJournal
 from genpilot.ports import TooLong
 from genpilot.records import SearchState
-from genpilot.search.optimize import optimize
 from tests.support import (
     FAULTY,
     GOOD,
     TWO_FAULTS,
+    Unhelped,
     by_length,
+    carry_on,
     one_at_a_time,
     requests_of,
     returned,
@@ -30,8 +29,8 @@ def test_a_correct_prompt_comes_back_byte_for_byte(preset):
 
 
 def test_edits_of_two_segments_are_combined_in_one_round_and_the_rest_is_untouched():
-    state = search(TWO_FAULTS, Script(propose=lambda piece, random: f"{piece[:-1]}, {FIX}."))
-    assert state.rounds == 1
+    state = search(TWO_FAULTS, Unhelped(propose=lambda piece, random: f"{piece[:-1]}, {FIX}."))
+    assert len(state.candidates) == 2
     assert returned(state).count(FIX) == 2
     assert f". {GOOD} A" in returned(state)
 
@@ -49,23 +48,25 @@ def test_the_papers_search_tries_twenty_candidates_a_segment_in_five_clusters():
     assert PATTERNS["omission"] in requests_of(script, "refine")[0].turns[-1]
     assert not requests_of(script, "guard")
     assert returned(state).count(FIX) == 2
-    assert (state.result.status, state.result.confirmation) == ("improved", None)
+    assert (state.result.status, state.result.confirmed) == ("improved", False)
 
 
-@pytest.mark.parametrize("preset", [(), ("confirmed",)])
-def test_round_two_starts_from_the_best_prompt_and_sees_the_memory(preset):
-    script = Script(p_yes=one_at_a_time, questions=2)
-    state = search(FAULTY, script, *preset)
-    leader = state.candidates[state.leaders[1]].text
-    second = [r for r in requests_of(script, "refine") if field_of(r.turns[-1], "Text") != FAULTY]
-    remembered = [entry for entry in state.memory if entry.round == 1]
-    assert second
-    assert remembered
-    for request in second:
-        assert field_of(request.turns[-1], "Text") == painted(request.picture)[0] == leader
-        for entry in remembered:
-            assert state.candidates[entry.candidate].text in request.turns[-1]
-        assert request.turns[-1].count('Outcome: "Checked') == len(remembered)
+@pytest.mark.parametrize(("preset", "outcome"), [((), "“Is the kite"), (("paper",), "Checked")])
+def test_a_later_round_starts_from_the_best_prompt_and_sees_the_memory(preset, outcome):
+    def half_repaired(text, seed, question):
+        return 0.99 if text != FAULTY and "whole" not in question else 0.01
+
+    script = Script(p_yes=half_repaired, questions=2)
+    state = search(
+        FAULTY, script, *preset, search__rounds=2, search__candidates=3, search__clustering=False
+    )
+    last = requests_of(script, "refine")[-1]
+    parent = state.candidates[state.candidates[-1].parent].text
+    others = [state.candidates[e.candidate].text for e in state.memory if e.round < state.rounds]
+    recalled = [text for text in others if text != parent]
+    assert field_of(last.turns[-1], "Text") == painted(last.picture)[0] == parent != FAULTY
+    assert all(text in last.turns[-1] for text in recalled)
+    assert last.turns[-1].count(f'Outcome: "{outcome}') == len(recalled) > 0
 
 
 def test_equation_10_adds_each_sampled_prompt_with_its_image_score_and_summary():
@@ -100,15 +101,15 @@ def test_the_papers_search_plays_on_while_a_question_fails_whatever_the_rating()
     assert search(FAULTY, Generous(), "paper", search__rounds=2).rounds == 2
 
 
-def test_one_unlucky_image_starts_no_search():
-    seen = []
+def test_one_unlucky_image_leaves_no_error():
+    drawn = []
 
     def unlucky_once(text, seed, question):
-        seen.append(seed)
-        return 0.05 if seed == seen[0] else 0.99
+        drawn.append(text)
+        return 0.05 if len(drawn) == 1 else 0.99
 
-    state = search(GOOD, Script(p_yes=unlucky_once), "confirmed")
-    assert (state.result.status, state.cost.images, state.errors) == ("already_good", 4, [])
+    state = search(GOOD, Script(p_yes=unlucky_once), "confirmed", search__threshold=0.6)
+    assert (state.result.status, state.errors) == ("already_good", [])
 
 
 def test_nothing_is_drawn_or_judged_twice_and_no_judge_sees_a_candidate():
@@ -138,20 +139,20 @@ def test_a_search_resumed_from_any_checkpoint_ends_the_same():
     judge, saved = one_at_a_time, []
     journal = MemoryJournal(lambda state: saved.append(state.model_dump_json()))
     whole = SearchState(prompt=FAULTY)
-    asyncio.run(optimize(whole, settings(), Script(p_yes=judge, questions=2).models(), journal))
+    carry_on(whole, Script(p_yes=judge, questions=2).models(), settings(), journal)
     assert len(saved) == 4
     for stored in list(saved):
         state, script = SearchState.model_validate_json(stored), Script(p_yes=judge, questions=2)
         paid = state.cost.images
-        asyncio.run(optimize(state, settings(), script.models(), journal))
+        carry_on(state, script.models(), settings(), journal)
         assert (state.result, state.scores) == (whole.result, whole.scores)
         assert paid + len(script.drawn) == whole.cost.images
 
 
 def test_each_seat_can_be_another_model():
-    seats = {seat: Script(p_yes=faithful) for seat in ("agent", "captioner", "judge", "refiner")}
+    seats = {seat: Unhelped(p_yes=faithful) for seat in ("agent", "captioner", "judge", "refiner")}
     models = type(Script().models())(Script(), seats)
-    asyncio.run(optimize(SearchState(prompt=FAULTY), settings(), models, MemoryJournal()))
+    carry_on(SearchState(prompt=FAULTY), models, settings())
     roles = {seat: {request.role for request in model.requests} for seat, model in seats.items()}
-    assert (roles["captioner"], roles["refiner"]) == ({"caption"}, {"refine"})
+    assert (roles["captioner"], roles["refiner"]) == ({"caption"}, {"rewrite", "refine"})
     assert {"answer", "explain"} <= roles["judge"] <= {"answer", "explain", "rate"}

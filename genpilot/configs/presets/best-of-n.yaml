@@ -1,5 +1,5 @@
 # Baseline: keep the prompt, draw it on search.seeds seeds, and keep the best image.
 search:
-  method: best-of-n
+  policy: best-of-n
   seeds: 16
   max_images: null

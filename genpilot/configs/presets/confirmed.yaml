@@ -1,3 +1,5 @@
-# A race on a fixed schedule, whose winner must pass a significance test on fresh seeds.
+# Strict: a rewrite is returned only if the prompt's own images show it to be better.
 search:
-  accept: confirmed
+  require_proof: true
+  loss_weight: 3
+  mean_images: 18

@@ -15,7 +15,6 @@ agent:
 search:
   # This judge is seldom sure, even of a right image.
   threshold: 0.55
-  head_start: 1.5
   rounds: 2
   tries: 2
   max_images: 48
@@ -27,6 +26,7 @@ search:
   tactics:
     restatement: {instruction: Join the requirements into a caption.}
     plain caption: {instruction: Say the same as a plain caption.}
+  only_instructions: [short caption]
   only_tactics: [restatement, plain caption]
 # This agent needs worked examples, and repeats itself until it is stopped.
 roles:

@@ -1,6 +1,6 @@
-# The search as published: one image a candidate, the rating agent, no guard and no confirmation.
+# The search as published: one image a candidate, the rating agent, no guard.
 search:
-  method: genpilot
+  policy: paper
   threshold: 0.5
   scorer: rating
   diagnosis_images: 1
@@ -12,14 +12,11 @@ search:
   rounds: 10
   patience: 10
   only_tactics: [pattern advice]
-  head_start: 1
-  race: false
   clustering: true
   memory: true
   guard: false
   exact_checks: false
   merge: agent
-  accept: higher
   max_images: null
   max_tokens: null
 # Each prompt keeps the models busy by itself, and holds a whole round's images in memory.

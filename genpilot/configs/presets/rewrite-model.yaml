@@ -1,9 +1,9 @@
 # Baseline: any text model rewrites the prompt. Add --set refiner.model=NAME_OR_FOLDER.
 search:
-  method: rewrite
+  policy: rewrite
+  diagnosis_images: 2
   guard: false
   exact_checks: false
-  accept: always
   instruction: |-
     Rewrite this prompt so that an image model follows it more closely. Reply with the prompt alone.
 

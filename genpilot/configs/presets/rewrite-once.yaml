@@ -1,6 +1,6 @@
 # Baseline: the refiner rewrites the prompt once, without seeing an image, and that is the result.
 search:
-  method: rewrite
+  policy: rewrite
+  diagnosis_images: 2
   guard: false
   exact_checks: false
-  accept: always

@@ -9,8 +9,8 @@ SELECT DISTINCT
         WHEN decision <> 'original' THEN 2
         WHEN overruled THEN NULL
         WHEN results.status = 'already_good' THEN 0
-        WHEN confirmed THEN 1 - confirmation.p_value
-        WHEN results.status = 'improved' AND p_better >= $sure THEN p_better
+        WHEN confirmed THEN coalesce(p_better, 1 - confirmation.p_value)
+        WHEN results.status IN ('improved', 'rewritten') AND p_better >= $sure THEN p_better
     END AS sure,
     CASE WHEN NOT overruled THEN coalesce(expected_gain, results.score_after - results.score_before) END AS gain,
     CASE WHEN overruled AND NOT blind THEN results.optimized_prompt END AS declined,

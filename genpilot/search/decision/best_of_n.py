@@ -1,27 +1,25 @@
 """The baseline that keeps the prompt, and the best image of several seeds."""
 
-from collections.abc import Sequence
-
 from genpilot.records import ORIGINAL, Result, StopReason
 from genpilot.search.context import Search
-from genpilot.search.decision.policy import kept_images
-from genpilot.search.decision.scheduled import Scheduled
-from genpilot.search.proposal.entry import Order
+from genpilot.search.decision.policy import Policy, Ruling, keep_original, kept_images
 from genpilot.search.scoring import score
 
 
-class BestOfN(Scheduled):
+class BestOfN(Policy):
     @property
     def least_images(self) -> int:
         return self.options.seeds
 
-    def orders(self, search: Search) -> list[Order]:
-        return []
-
-    async def select(self, search: Search, entrants: Sequence[int]) -> int:
-        affordable = len(search.state.scores) + self.images_left(search)
+    async def play_round(self, search: Search) -> int | StopReason:
+        if search.state.rounds:
+            return "rounds"
+        affordable = len(search.state.scores) + search.images_left
         await score(search, [ORIGINAL], min(self.options.seeds, affordable))
         return ORIGINAL
+
+    async def rule(self, search: Search, reason: StopReason) -> Ruling:
+        return keep_original(search, reason)
 
     async def decide(self, search: Search, reason: StopReason) -> Result:
         images = search.state.judged(ORIGINAL)

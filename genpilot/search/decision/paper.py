@@ -1,106 +1,89 @@
 """The search as published: an image for each candidate, then more for the best cluster's best."""
 
-import sys
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
-from genpilot.records import StopReason
+from genpilot.records import EARLIER, ORIGINAL, REWRITER, StopReason
 from genpilot.search.context import Search
 from genpilot.search.decision.cluster import best_cluster, cluster_round
-from genpilot.search.decision.scheduled import Scheduled
-from genpilot.search.diagnosis.branches import diagnose
-from genpilot.search.proposal.entry import Order
-from genpilot.search.proposal.memory import remember
+from genpilot.search.decision.policy import Policy, Ruling, keep_original, round_limit
+from genpilot.search.diagnosis.branches import analyze
+from genpilot.search.proposal.entry import entrants
+from genpilot.search.proposal.memory import agent_summary, remember
 from genpilot.search.proposal.merging import MOST_SEGMENTS, by_segment
-from genpilot.search.proposal.rewriters import counted_leaders, opening
+from genpilot.search.proposal.rewriters import has_earlier, write_openings
+from genpilot.search.proposal.tactics import in_turn, plans_for
 from genpilot.search.scoring import score
 
 
-class Paper(Scheduled):
-    heat_images = 1  # The most that an entrant costs before the finals.
+class Paper(Policy):
+    @property
+    def least_images(self) -> int:
+        return 2 * self.options.seeds
+
+    @property
+    def most_images(self) -> int:
+        options = self.options
+        each = MOST_SEGMENTS * options.candidates + options.samples * (options.seeds - 1)
+        return self.least_images + options.rounds * each
 
     async def examine(self, search: Search) -> None:
-        await diagnose(search, self.options.seeds)
+        await analyze(search)  # Equations 2 to 5.
 
-    def stop_reason(self, search: Search) -> StopReason | None:
-        state = search.state
-        leaders = counted_leaders(search)
+    async def play_round(self, search: Search) -> int | StopReason:
+        state, openings = search.state, _openings(search)
         if not search.faults(state.best.id):
             return "passed"
-        if len(leaders) > self.options.rounds:
-            return "rounds"
-        if leaders.count(state.best.id) > self.options.patience:
-            return "stalled"
-        return None if self.room(search) else "budget"
+        if limit := round_limit(state.leaders[min(len(openings), state.rounds) :], self.options):
+            return limit
+        # The candidates that the round can take, and still bring one of them through the finals.
+        if (room := search.images_left - self.options.seeds + 1) < 1:
+            return "budget"
 
-    def orders(self, search: Search) -> list[Order]:
-        faults, room = search.faults(search.state.best.id), self.room(search)
-        if opening(search):
-            return [Order(faults, 1)]
-        groups = self.share_out(search, faults)[:room]
-        wanted = min(self.options.candidates, room // len(groups))
-        return [Order(group, wanted, self.options.tries) for group in groups]
+        if state.rounds < len(openings):
+            await write_openings(search, [name := openings[state.rounds]])
+            admitted = [c for c in [state.openings[name]] if not state.drawn(c)]
+        else:
+            admitted = await self._refine(search, room)  # Equation 6.
+        await score(search, admitted, 1)  # Equation 7.
+        sampled = await self._sample(search, admitted)  # Equations 8 and 9.
+        return await self._finals(search, sampled)
 
-    def share_out(self, search: Search, faults: list[int]) -> list[list[int]]:
+    async def _refine(self, search: Search, room: int) -> list[int]:
         """Each faulty segment gets candidates of its own."""
-        return list(by_segment(search.state, faults).values())
+        best, refiner = search.state.best, search.parts.refiner
+        groups = list(by_segment(search.state, best, search.faults(best.id)).values())[:room]
+        wanted = min(self.options.candidates, room // len(groups))
+        orders = [
+            refiner.order(search, best, faults, plans_for(search, best, faults, in_turn), wanted)
+            for faults in groups
+        ]
+        return sorted({c for admitted in await entrants(search, orders) for c in admitted or ()})
 
-    async def select(self, search: Search, entrants: Sequence[int]) -> int:
-        await score(search, entrants, 1)  # Equation 7.
-        sampled = await self.sample(search, self.ranked(search, entrants))  # Equations 8 and 9.
-        return await self.finals(search, sampled, sampled)
-
-    @property
-    def round_images(self) -> int:
-        options = self.options
-        return MOST_SEGMENTS * options.candidates + options.samples * (options.seeds - 1)
-
-    @property
-    def most_images(self) -> float:
-        most = self.least_images + self.options.rounds * self.round_images
-        return min(most, self.options.max_images or sys.maxsize)
-
-    def room(self, search: Search) -> int:
-        """How many candidates a round can take and still bring one of them through the finals."""
-        spare = self.images_left(search) - self.options.seeds
-        return 1 + spare // self.heat_images if spare >= 0 else 0
-
-    def standing(self, search: Search, candidate: int) -> float:
-        """The requirements met, with a head start for the best prompt so far.
-
-        The best of many samples is partly the one that best exploits the judge's mistakes, and more
-        seeds do not show that. So a sample must win clearly. The start multiplies the weakest
-        question's P(yes), so that it hides no more in a long prompt than in a short one.
-        """
-        state = search.state
-        met = state.score(candidate) * len(state.questions)
-        if candidate != state.best.id:
-            return met
-        return met + (self.options.head_start - 1) * min(state.means(candidate))
-
-    def ranked(self, search: Search, candidates: Iterable[int]) -> list[int]:
-        """Those that have a score, best first. One that has more images ranks higher."""
-        state = search.state
-        judged = filter(state.judged, candidates)
-        return sorted(judged, key=lambda c: (-len(state.judged(c)), -state.score(c), c))
-
-    async def sample(self, search: Search, ranking: Sequence[int]) -> list[int]:
+    async def _sample(self, search: Search, admitted: Sequence[int]) -> list[int]:
         """The paper's sampled set: the best of the best cluster."""
-        if not (self.options.clustering and ranking):
-            return list(ranking[: self.options.samples])
-        members = best_cluster(await cluster_round(search, ranking)).members
-        return [candidate for candidate in ranking if candidate in members][: self.options.samples]
+        state = search.state
+        ranking = sorted(filter(state.judged, admitted), key=lambda c: (-state.score(c), c))
+        if self.options.clustering and ranking:
+            members = best_cluster(await cluster_round(search, ranking)).members
+            ranking = [candidate for candidate in ranking if candidate in members]
+        return ranking[: self.options.samples]
 
-    async def finals(self, search: Search, sampled: Sequence[int], hopeful: Sequence[int]) -> int:
-        """Draw the hopeful again as far as the budget goes, remember all, and name the best."""
-        state, left, finalists = search.state, self.images_left(search), []
-        for candidate in hopeful:
-            cost = self.options.seeds - len(state.drawn(candidate))
-            if cost <= left:
-                left -= cost
-                finalists.append(candidate)
+    async def _finals(self, search: Search, sampled: Sequence[int]) -> int:
+        """Draw them again as far as the budget goes, remember all, and name the best."""
+        state, more = search.state, self.options.seeds - 1
+        finalists = sampled[: search.images_left // more] if more else sampled
         await score(search, finalists, self.options.seeds)
         if self.options.memory:
-            await remember(search, sampled)  # Equation 10.
-        rivals = [state.best.id, *filter(state.judged, finalists)]
-        return max(rivals, key=partial(self.standing, search))
+            await remember(search, sampled, agent_summary)  # Equation 10.
+        return max([state.best.id, *finalists], key=state.score)
+
+    async def rule(self, search: Search, reason: StopReason) -> Ruling:
+        if (best := search.state.best.id) == ORIGINAL:
+            return keep_original(search, reason)
+        return Ruling(best, "improved", "It scored higher in the search. No new seeds tested it.")
+
+
+def _openings(search: Search) -> list[str]:
+    """These each have a round before the refiner's first, which counts towards no limit."""
+    present = {EARLIER: has_earlier(search), REWRITER: bool(search.settings.rewriter)}
+    return [name for name, there in present.items() if there]

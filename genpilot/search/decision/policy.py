@@ -1,110 +1,108 @@
-"""What the loop asks of a policy, and what all policies share: the budget and the result."""
+"""What the loop asks of a policy, and the result that all policies build alike."""
 
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 from genpilot.configs.settings import SearchSettings
 from genpilot.records import (
     ORIGINAL,
-    Confirmation,
     ImageKind,
     KeptImage,
-    Purpose,
     Result,
     Score,
+    SearchState,
     Status,
     StopReason,
 )
 from genpilot.search.context import Search
-from genpilot.search.proposal.entry import Order
+from genpilot.search.decision import reasons
 
 
 class Ruling(NamedTuple):
+    """`candidate` is the text that the user gets. `Result` explains the rest."""
+
+    candidate: int
     status: Status
     reason: str
-    confirmation: Confirmation | None = None
     expected_gain: float | None = None
     p_better: float | None = None
-
-    @property
-    def accepted(self) -> bool:
-        return self.status in ("improved", "rewritten")
+    confirmed: bool = False
 
 
 class Policy(ABC):
     """It holds nothing of any prompt, so a search can go on from any checkpoint."""
 
-    def __init__(self, options: SearchSettings, reserve: int) -> None:
-        """`reserve` is the images of a prompt's cap that the rounds leave for what follows."""
-        self.options, self.reserve = options, reserve
+    def __init__(self, options: SearchSettings) -> None:
+        self.options = options
+
+    async def examine(self, search: Search) -> None:  # noqa: B027
+        """Learn of the scored original what the rounds will need."""
 
     @abstractmethod
-    async def examine(self, search: Search) -> None:
-        """Score the original, and learn of it what the rounds will need."""
-
-    @abstractmethod
-    async def plan(self, search: Search) -> list[Order] | StopReason:
-        """What the proposer is to write for the next round, or why there is none."""
-
-    @abstractmethod
-    async def select(self, search: Search, entrants: Sequence[int]) -> int:
-        """Spend a round's images, and name the best prompt so far."""
+    async def play_round(self, search: Search) -> int | StopReason:
+        """Write and draw, and name the best prompt so far; or do nothing, and say why."""
 
     @abstractmethod
     async def rule(self, search: Search, reason: StopReason) -> Ruling:
-        """Whether the user gets the best prompt so far, and why."""
+        """Which text the user gets, and why."""
 
     @property
+    @abstractmethod
     def least_images(self) -> int:
-        """The smallest cap under which a rewrite can be tried and accepted."""
-        return 2 * self.options.seeds + self.reserve
+        """The smallest cap under which it can do its work, before the audit."""
 
     @property
-    def most_images(self) -> float:
-        """An upper bound for the mean over any catalog, before the audit."""
+    def most_images(self) -> int | None:
+        """For a prompt, before the audit. None if the launch's budget decides."""
         return self.least_images
 
-    def images_left(self, search: Search) -> int:
-        """The images that the rounds can still draw and judge under the prompt's own caps."""
-        usage, cost, options = search.state.usage, search.state.cost, self.options
-        left = options.max_images - cost.images if options.max_images else sys.maxsize
-        if options.max_tokens:
-            # Each question repeats its image, which a server that caches it reads only once.
-            spent = {role: used.uncached for role, used in usage.items()}
-            judging = max(1, sum(spent.get(role, 0) for role in ("answer", "survey", "rate")))
-            spare = options.max_tokens - sum(spent.values()) - search.agents.headroom
-            left = min(left, spare * cost.images // judging)
-        return max(0, left - self.reserve)
+    def contenders(self, state: SearchState) -> Collection[int]:
+        """The candidates whose images a later round may need."""
+        return ORIGINAL, state.best.id
 
     async def decide(self, search: Search, reason: StopReason) -> Result:
         state, ruling = search.state, await self.rule(search, reason)
-        returned = state.best.id if ruling.accepted else ORIGINAL
-        purpose: Purpose = "confirmation" if ruling.confirmation else "search"
-        left = set(search.failing(returned, purpose))
-        by_round = [set(search.failing(leader)) for leader in state.leaders]
+        returned = ruling.candidate
+        if returned != ORIGINAL:  # A fault may have cut the last round short of naming it.
+            state.leaders[-1] = returned
+        by_round = [search.failing(leader) for leader in state.leaders]
 
         def fixed_in(question: int) -> int | None:
-            if not ruling.accepted or question in left:
+            if returned == ORIGINAL or question in by_round[-1]:
                 return None
-            passing = (n for n, failing in enumerate(by_round) if question not in failing)
-            return next(passing, state.leaders.index(returned))
+            return next(n for n, failing in enumerate(by_round) if question not in failing)
 
         return Result(
             **ruling._asdict(),
-            candidate=returned,
-            score_before=state.score(ORIGINAL, purpose),
-            score_after=state.score(returned, purpose),
+            score_before=state.score(ORIGINAL),
+            score_after=state.score(returned),
             stop_reason=reason,
             fixed_in=tuple(fixed_in(error.question) for error in state.errors),
-            images=kept_images(search, *_showcase(search, returned)),
+            images=kept_images(search, *_showcase(state, returned)),
         )
 
 
-def _showcase(search: Search, returned: int) -> tuple[Score, Score | None]:
+def keep_original(search: Search, reason: StopReason) -> Ruling:
+    if search.faults(ORIGINAL):
+        return Ruling(ORIGINAL, "no_gain", reasons.kept(search, reason))
+    return Ruling(ORIGINAL, "already_good", reasons.good(search))
+
+
+def round_limit(leaders: list[int], options: SearchSettings) -> StopReason | None:
+    """`leaders` has the best prompt before the refiner's first round, and after each."""
+    if len(leaders) > options.rounds:
+        return "rounds"
+    return (
+        "stalled"
+        if leaders[-options.patience - 1 :] == leaders[-1:] * (options.patience + 1)
+        else None
+    )
+
+
+def _showcase(state: SearchState, returned: int) -> tuple[Score, Score | None]:
     """An image of the original and the best of the rewrite, on one seed if they share any."""
-    old, new = search.state.pictured(ORIGINAL), search.state.pictured(returned)
+    old, new = state.judged(ORIGINAL), state.judged(returned)
     if returned == ORIGINAL:
         return old[0], None
     pairs = [(a, b) for a in old for b in new if a.seed == b.seed] or [(old[0], b) for b in new]

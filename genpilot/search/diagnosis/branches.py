@@ -10,13 +10,13 @@ from genpilot.agents import roles
 from genpilot.ports import Blank, Filtered, PromptError
 from genpilot.records import ORIGINAL, Error, Finding, Question
 from genpilot.search.context import Search, together
-from genpilot.search.scoring import score
+from genpilot.search.scoring import complete_scores, score
 
 
 async def score_original(search: Search) -> None:
     """Score its first images, and more if they are all withheld or blank."""
     for images in (search.options.diagnosis_images, search.options.seeds):
-        await score(search, [ORIGINAL], images)
+        await score(search, [ORIGINAL], min(images, search.allowance.images))
         if search.state.judged(ORIGINAL):
             return
     if all(image.missing == Blank.kind for image in search.state.scores):
@@ -24,64 +24,64 @@ async def score_original(search: Search) -> None:
     raise Filtered("A safety checker withheld every image of the original prompt.")
 
 
-async def diagnose(search: Search, images: int) -> None:
-    """Fill in the errors, and freeze the checklist with any question that the caption adds.
-
-    The original gets up to so many `images` if an answer is in doubt.
-    """
+async def analyze(search: Search) -> None:
+    """Fill in the original's errors, and add any question that its caption shows to be missing."""
     state, listed = search.state, len(search.state.questions)
-    await score_original(search)
-    asked, captioned = await together([_question_branch(search, images), _caption_branch(search)])
-    captioned = await _ask_about(search, captioned, images)
+    if state.analyzed:
+        return
+    asked, captioned = await together([_question_branch(search), _caption_branch(search)])
+    captioned = await _ask_about(search, captioned)
+
     places = {question.text: place for place, question in enumerate(state.questions)}
-    state.findings = [*asked, *captioned]
-    faults = search.faults(ORIGINAL)
+    state.findings, faults = [*asked, *captioned], search.faults(ORIGINAL)
     found = {(places[f.question.text], f.branch): f for f in state.findings}
-    # More images can bring out a fault that the first did not show.
-    for place in set(faults).difference(place for place, _ in found):
-        found[place, "questions"] = _unexplained(state.questions[place])
     errors = await _integrate(search, [(p, f) for (p, _), f in found.items() if p in faults])
+
     kept = sorted({*range(listed), *(error.question for error in errors)})
     state.errors = [e.model_copy(update={"question": kept.index(e.question)}) for e in errors]
     if len(kept) < len(state.questions):
         state.questions = [state.questions[place] for place in kept]
         state.scores = [
             s.model_copy(update={"answers": tuple(s.answers[p] for p in kept), "value": None})
-            if s.answers
+            if s.answers and s.candidate == ORIGINAL
             else s
             for s in state.scores
         ]
-        await score(search, [ORIGINAL], len(state.scores))
+    await complete_scores(search, state.scores)
+    state.analyzed = True
 
 
-async def _ask_about(search: Search, findings: list[Finding], images: int) -> list[Finding]:
+async def settle_errors(search: Search) -> None:
+    """Make the errors those that all of the original's images show, each with its pattern.
+
+    A fault that a rewrite fixed at once was never analyzed. Without it, the statistics would hold
+    only the hard errors.
+    """
+    state, faults = search.state, search.faults(ORIGINAL)
+    state.errors = [error for error in state.errors if error.question in faults]
+    new = sorted(set(faults).difference(error.question for error in state.errors))
+    findings = [(place, _unexplained(state.questions[place])) for place in new]
+    state.findings += [finding for _, finding in findings]
+    state.errors += await _integrate(search, findings)
+
+
+async def _ask_about(search: Search, findings: list[Finding]) -> list[Finding]:
     """Put the findings' new questions to the judge. If it cannot answer, none of them counts."""
     state = search.state
     before, known = (state.questions, state.scores), {q.text for q in state.questions}
     new = {f.question.text: f.question for f in findings if f.question.text not in known}
     state.questions = [*state.questions, *new.values()]
-    try:
-        await _settle(search, images)
-    except PromptError:
+    if await complete_scores(search, state.judged(ORIGINAL)):
         state.questions, state.scores = before
         return []
     return findings
-
-
-async def _settle(search: Search, images: int) -> None:
-    """One miss may be bad luck or a fault that recurs; only more images can tell."""
-    state, options = search.state, search.options
-    await score(search, [ORIGINAL], len(state.scores))
-    doubt = any(min(image.answers) < options.threshold for image in state.judged(ORIGINAL))
-    if doubt and options.shared_seeds:
-        await score(search, [ORIGINAL], images)
 
 
 def _unexplained(question: Question) -> Finding:
     return Finding(question=question, explanation=f"{question.text} No.", branch="questions")
 
 
-async def _question_branch(search: Search, images: int) -> list[Finding]:
+async def _question_branch(search: Search) -> list[Finding]:
     async def explain(place: int) -> Finding:
         question = search.state.questions[place]
         worst = min(search.state.judged(ORIGINAL), key=lambda image: image.answers[place])
@@ -91,7 +91,6 @@ async def _question_branch(search: Search, images: int) -> list[Finding]:
             return Finding(question=question, explanation=said.strip(), branch="questions")
         return _unexplained(question)
 
-    await _settle(search, images)
     return await together(map(explain, sorted(search.faults(ORIGINAL))))
 
 
@@ -113,7 +112,7 @@ async def _caption_branch(search: Search) -> list[Finding]:
         return Finding(question=question, explanation=difference.explanation, branch="caption")
 
     with suppress(PromptError):
-        picture = await search.picture(state.judged(ORIGINAL)[0].image)
+        picture = await search.picture(state.worst(ORIGINAL).image)
         state.caption = (await search.agents.ask(roles.CAPTION, picture)).strip()
         reply = await search.agents.ask(
             roles.COMPARE, prompt=state.prompt, caption=state.caption, checklist=state.questions

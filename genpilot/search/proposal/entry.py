@@ -1,79 +1,107 @@
-"""How a round gets its entrants: a proposer writes drafts, and the guard admits them."""
+"""How a text becomes a candidate: a writer drafts it, and the guard admits it."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from genpilot.ports import PromptError
-from genpilot.records import Candidate, Edit
-from genpilot.search.context import Search, tolerantly
-
-
-class Order(NamedTuple):
-    """A policy's request for candidates that repair these questions of the best prompt."""
-
-    faults: Sequence[int]
-    wanted: int
-    tries: int = 1
+from genpilot.records import ORIGINAL, Candidate, Edit
+from genpilot.search.context import Search, together, tolerantly
+from genpilot.search.proposal.guard import doubt_terms
 
 
 class Draft(NamedTuple):
-    """Its edits are of the best prompt so far, unless it names another `parent`."""
-
     text: str
     proposer: str
     edits: tuple[Edit, ...]
-    parent: int | None = None
+    parent: int = ORIGINAL
 
 
-# Up to as many drafts as are wanted. Raises `PromptError` only if it could write none.
-Proposer = Callable[[Search, Order], Awaitable[list[Draft]]]
+class Attempt(NamedTuple):
+    """What a writer is told: how many drafts are `wanted`, and why its last was refused."""
+
+    number: int
+    wanted: int
+    refusal: str | None
 
 
-async def entrants(search: Search, orders: Sequence[Order]) -> list[int]:
-    """Fill the orders. Each try sees the drafts before it, and why any was refused."""
-    admitted: list[int] = []
+class Order(NamedTuple):
+    """A request for candidates. `write` raises `PromptError` only if it could write no draft.
 
-    async def propose(order: Order) -> tuple[Order, list[Draft]]:
-        return order, await search.parts.proposer(search, order)
+    Unless it `must_be_new`, a text that is a candidate already will do.
+    """
 
-    while orders:
-        try:
-            written = await tolerantly(map(propose, orders))
-            entered = await admit(search, [draft for _, drafts in written for draft in drafts])
-        except PromptError:
-            if admitted:
-                break
-            raise
-        admitted += entered
-        texts = {search.state.candidates[entrant].text for entrant in entered}
-        orders = [
-            Order(order.faults, missing, order.tries - 1)
-            for order, drafts in written
-            if (missing := order.wanted - len(texts.intersection(d.text for d in drafts))) > 0
-            and order.tries > 1
+    write: Callable[[Attempt], Awaitable[list[Draft]]]
+    wanted: int = 1
+    tries: int = 1
+    must_be_new: bool = True
+
+
+async def entrants(search: Search, orders: Sequence[Order]) -> list[list[int] | None]:
+    """For each order, the candidates that the guard passed; or None if a fault left it no draft.
+
+    Raises `PromptError` if that is so of them all. Candidates are numbered in the order of the
+    orders, whichever is written first, so that a search can be repeated.
+    """
+    state = search.state
+    entered: dict[int, list[int]] = {}  # By the order's place, refused or not.
+
+    def admitted(place: int) -> list[int]:
+        return [c for c in entered.get(place, ()) if not state.candidates[c].rejection]
+
+    async def write(place: int, number: int) -> tuple[int, list[Draft]]:
+        refusals = [state.candidates[candidate].rejection for candidate in entered.get(place, ())]
+        wanted = orders[place].wanted - len(admitted(place))
+        return place, await orders[place].write(Attempt(number, wanted, ([None, *refusals])[-1]))
+
+    for number in range(max(order.tries for order in orders)):
+        unfilled = [
+            place
+            for place, order in enumerate(orders)
+            if number < order.tries and len(admitted(place)) < order.wanted
         ]
-    return admitted
+        known = len(state.candidates)
+        try:
+            written = await tolerantly(write(place, number) for place in unfilled)
+            await _admit(search, [draft for _, drafts in written for draft in drafts])
+        except PromptError:
+            if not entered:
+                raise
+            break
+        for place, drafts in written:
+            found = dict.fromkeys(state.find(draft.text) for draft in drafts)
+            first = known if orders[place].must_be_new else ORIGINAL
+            entered.setdefault(place, []).extend(c for c in found if c is not None and c >= first)
+
+    for place, candidates in entered.items():
+        if candidates and not admitted(place):
+            await _reconsider(search, list(dict.fromkeys(candidates)))
+    return [admitted(place) if place in entered else None for place in range(len(orders))]
 
 
-async def admit(search: Search, drafts: Sequence[Draft]) -> list[int]:
-    """Store each new draft as a candidate, with the guard's verdict. Returns those that pass."""
-    state, first = search.state, len(search.state.candidates)
-    known = {candidate.text.strip() for candidate in state.candidates}
-    fresh = {draft.text: draft for draft in drafts if draft.text.strip() not in known}
+async def _admit(search: Search, drafts: Sequence[Draft]) -> None:
+    """Store each new draft as a candidate, with the guard's verdict."""
+    state, fresh = search.state, dict[str, Draft]()
+    for draft in drafts:
+        if state.find(draft.text) is None:
+            fresh.setdefault(draft.text.strip(), draft)
 
     async def guarded(draft: Draft) -> tuple[Draft, str | None]:
         return draft, await search.parts.guard.refusal(search, draft.text)
 
     for draft, refusal in await tolerantly(map(guarded, fresh.values())):
-        state.candidates.append(
-            Candidate(
-                id=len(state.candidates),
-                round=len(state.leaders),
-                text=draft.text,
-                parent=state.best.id if draft.parent is None else draft.parent,
-                proposer=draft.proposer,
-                edits=draft.edits,
-                rejection=refusal,
-            )
-        )
-    return [candidate.id for candidate in state.candidates[first:] if not candidate.rejection]
+        place = {"id": len(state.candidates), "round": len(state.leaders), "rejection": refusal}
+        state.candidates.append(Candidate.model_validate(draft._asdict() | place))
+
+
+async def _reconsider(search: Search, refused: Sequence[int]) -> None:
+    """All that an order brought was refused, so the fault may lie in the terms to keep."""
+    candidates = search.state.candidates
+    texts = [candidates[candidate].text for candidate in refused]
+    with suppress(PromptError):
+        if await doubt_terms(search, texts):
+            verdicts = await together(search.parts.guard.refusal(search, text) for text in texts)
+            for candidate, refusal in zip(refused, verdicts, strict=True):
+                candidates[candidate] = candidates[candidate].model_copy(
+                    update={"rejection": refusal}
+                )

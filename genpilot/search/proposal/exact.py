@@ -71,11 +71,14 @@ def changes(prompt: str, rewrite: str, terms: Iterable[str] = ()) -> Iterator[st
             yield f"syntax: {piece} is lost, changed, repeated or new"
     yield from _quotation_changes(prompt, rewrite)
     for kind, pieces in (("code", CODE.findall(_prose(prompt))), ("term", terms)):
-        for piece in dict.fromkeys(pieces):
-            if _holds(prompt, piece) and not _holds(rewrite, piece):
-                yield f"{kind}: {piece} must stay"
+        for piece in lost_terms(prompt, rewrite, pieces):
+            yield f"{kind}: {piece} must stay"
     yield from _number_changes(prompt, rewrite)
     yield from _script_changes(prompt, rewrite)
+
+
+def lost_terms(prompt: str, rewrite: str, terms: Iterable[str]) -> list[str]:
+    return [t for t in dict.fromkeys(terms) if _holds(prompt, t) and not _holds(rewrite, t)]
 
 
 def quoted_places(text: str) -> set[int]:

@@ -13,9 +13,11 @@ from genpilot.agents import roles
 from genpilot.configs.settings import MAX_PROMPT_LENGTH
 from genpilot.ports import PromptError
 from genpilot.search.context import Search, together
-from genpilot.search.proposal.exact import changes
+from genpilot.search.proposal.exact import changes, lost_terms
 
 Check = Callable[[Search, str], Awaitable[str | None]]
+
+DECLINED = "declined: a reviewer turned this text down"
 
 
 class Guard:
@@ -30,9 +32,29 @@ class Guard:
         return None
 
 
+async def not_declined(search: Search, text: str) -> str | None:
+    return DECLINED if search.state.is_declined(text) else None
+
+
 def terms_to_keep(search: Search) -> list[str]:
     row = search.state.row_settings
     return [*search.options.keep, *(row.keep if row else ()), *search.state.keep]
+
+
+async def doubt_terms(search: Search, texts: Sequence[str]) -> bool:
+    """Ask the agent again about each of its own terms that all these refused texts lack.
+
+    It may have listed ordinary words, and then no rewrite could pass. Those are dropped. Returns
+    whether any was.
+    """
+    state = search.state
+    lost = [term for term in state.keep if all(lost_terms(state.prompt, t, [term]) for t in texts)]
+    verdicts = await together(
+        search.agents.yes_or_no(roles.TERM, None, prompt=state.prompt, term=term) for term in lost
+    )
+    ordinary = [term for term, verdict in zip(lost, verdicts, strict=True) if verdict.p_yes < 0.5]
+    state.keep = [term for term in state.keep if term not in ordinary]
+    return bool(ordinary)
 
 
 async def exact_checks(search: Search, text: str) -> str | None:

@@ -1,77 +1,91 @@
-"""The refinement agent: drafts that repair the best prompt's faults, each by named tactics."""
+"""The refinement agent: drafts that repair a text's faults, each by named tactics."""
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from genpilot.agents import roles
 from genpilot.configs.settings import Tactic
-from genpilot.records import Edit
+from genpilot.records import Candidate, Edit
 from genpilot.search.context import Search, tolerantly
-from genpilot.search.proposal.entry import Draft, Order
+from genpilot.search.proposal.entry import Attempt, Draft, Order
 from genpilot.search.proposal.exact import fixed_text
 from genpilot.search.proposal.guard import terms_to_keep
 from genpilot.search.proposal.memory import recall
 from genpilot.search.proposal.merging import Merge, by_segment
-from genpilot.search.proposal.tactics import Chooser, like_repairs
+from genpilot.search.proposal.tactics import Plan, Rewording, like_repairs
 from genpilot.search.seeds import derive
-
-Step = tuple[int | None, str]  # A segment, or the whole prompt, and the tactic for it.
 
 SHOWN = 6  # Of the earlier texts, and again of the refused ones.
 
 
 class Refiner:
-    def __init__(self, tactics: Mapping[str, Tactic], choose: Chooser, merge: Merge) -> None:
-        self._tactics, self._choose, self._merge = tactics, choose, merge
+    def __init__(self, tactics: Mapping[str, Tactic], merge: Merge) -> None:
+        self.tactics, self._merge = tactics, merge
 
-    async def __call__(self, search: Search, order: Order) -> list[Draft]:
-        groups = by_segment(search.state, order.faults)
-        plans = self._plans(search, groups, order.wanted)
-        spare = await search.generator.spare_tokens(search.state.best.text)
+    def order(
+        self,
+        search: Search,
+        parent: Candidate,
+        faults: Sequence[int],
+        plans: Iterator[Plan],
+        wanted: int = 1,
+    ) -> Order:
+        """Each draft takes the next of the plans. `faults` are the parent's, worst first."""
 
-        async def write(step: Step, count: int) -> tuple[Step, list[str]]:
-            faults = groups.get(step[0], order.faults)
-            room = spare if step[0] is None else spare // len(groups)
-            return step, await self._write(search, step, faults, count, room, order.tries)
+        async def write(attempt: Attempt) -> list[Draft]:
+            chosen = list(islice(plans, attempt.wanted))
+            return await self._drafts(search, parent, faults, chosen, attempt.number)
+
+        return Order(write, wanted, search.options.tries)
+
+    async def _drafts(
+        self,
+        search: Search,
+        parent: Candidate,
+        faults: Sequence[int],
+        plans: Sequence[Plan],
+        attempt: int,
+    ) -> list[Draft]:
+        state = search.state
+        groups = by_segment(state, parent, faults)
+        spare = await search.generator.spare_tokens(parent.text)
+        # A seed that no earlier request of this prompt had, or the same text would come again.
+        salt = search.settings.seed, state.seed_key, len(state.leaders), len(state.candidates)
+
+        async def write(part: Rewording, count: int) -> tuple[Rewording, list[str]]:
+            own = groups.get(part.segment, faults)
+            room = spare if part.segment is None else spare // len(groups)
+            seed = derive(*salt, attempt, *part)
+            return part, await self._ask(search, parent, part, own, count, room, seed)
 
         async def draft(edits: tuple[Edit, ...]) -> Draft:
             whole = edits[0].segment is None
-            return Draft(
-                edits[0].text if whole else await self._merge(search, edits), "refiner", edits
-            )
+            text = edits[0].text if whole else await self._merge(search, parent, edits)
+            return Draft(text, "refiner", edits, parent.id)
 
-        repaired = search.repaired(search.state.best.id)
-        counts = Counter(step for plan in plans for step in plan)
+        counts = Counter(part for plan in plans for part in plan)
         texts = dict(await tolerantly(write(*counted) for counted in counts.items()))
 
-        def edit(segment: int | None, tactic: str) -> Edit:
-            text, faults = texts[segment, tactic].pop(0), tuple(order.faults)
-            return Edit(segment=segment, tactic=tactic, text=text, faults=faults, repaired=repaired)
+        def edit(part: Rewording) -> Edit:
+            return Edit(segment=part.segment, tactic=part.tactic, text=texts[part].pop(0))
 
-        edited = (tuple(edit(*step) for step in plan if texts.get(step)) for plan in plans)
+        edited = (tuple(edit(part) for part in plan if texts.get(part)) for plan in plans)
         return await tolerantly(map(draft, filter(None, edited)))
 
-    def _plans(
-        self, search: Search, groups: Mapping[int | None, Sequence[int]], wanted: int
-    ) -> list[list[Step]]:
-        """A draft rewrites the whole prompt, or else each faulty segment by its own tactic."""
-        partial = {name: tactic for name, tactic in self._tactics.items() if not tactic.whole}
-        (worst, faults), *others = groups.items()
-        turns = {s: self._choose(search, partial, s, own) for s, own in others}
-        return [
-            [(worst, name), *((segment, next(names)) for segment, names in turns.items())]
-            if name in partial
-            else [(None, name)]
-            for name in islice(self._choose(search, self._tactics, worst, faults), wanted)
-        ]
-
-    async def _write(
-        self, search: Search, step: Step, faults: Sequence[int], count: int, room: int, tries: int
+    async def _ask(
+        self,
+        search: Search,
+        parent: Candidate,
+        part: Rewording,
+        faults: Sequence[int],
+        count: int,
+        room: int,
+        seed: int,
     ) -> list[str]:
-        state, (segment, tactic) = search.state, step
-        text = state.wording(state.best, segment) or ""
+        state, (segment, tactic) = search.state, part
+        text = state.wording(parent, segment) or ""
         errors = {error.question: error for error in state.errors}
         patterns = dict.fromkeys(errors[q].pattern if q in errors else "other" for q in faults)
         earlier = [
@@ -82,21 +96,22 @@ class Refiner:
         replies = await search.agents.sample(
             roles.REFINE.with_room_for(text),
             count,
-            derive(search.settings.seed, state.key, len(state.leaders), step, tries),
-            await search.picture(state.worst(state.best.id).image),
+            seed,
+            await search.picture(state.worst(parent.id).image),
             text=text,
-            prompt=state.best.text,
+            prompt=parent.text,
             original=state.prompt,
             checklist=[q for q in state.questions if segment in (None, q.segment)],
             faults=[(state.questions[fault], errors.get(fault)) for fault in faults],
+            counts=[search.count(parent.id, fault) for fault in faults],
             tactic=tactic,
-            instruction=self._tactics[tactic].instruction
+            instruction=self.tactics[tactic].instruction
             or " ".join(roles.PATTERNS[pattern] for pattern in patterns),
             keep=await asyncio.to_thread(fixed_text, text, terms_to_keep(search)),
             room=room,
             add_detail=search.options.add_detail,
             repairs=like_repairs(search, faults, tactic),
-            memory=recall(state, segment),
+            memory=recall(search, parent, segment),
             tried=[wording for wording, refusal in earlier if not refusal][-SHOWN:],
             refused=[pair for pair in earlier if pair[1]][-SHOWN:],
         )

@@ -1,5 +1,6 @@
-"""Proposers that see no image: an earlier run, a trained rewriter, and the baselines' rewrite."""
+"""Writers that see no image: an instruction, an earlier run, a trained rewriter, the baselines."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -8,60 +9,74 @@ from genpilot.agents import roles
 from genpilot.agents.caller import Agents
 from genpilot.configs.settings import Settings
 from genpilot.ports import PromptError
-from genpilot.records import EARLIER, REWRITER, Edit
+from genpilot.records import EARLIER, ORIGINAL, REWRITER, Edit
+from genpilot.search.arms import instructions_of
 from genpilot.search.context import Search
-from genpilot.search.proposal.entry import Draft, Order, Proposer
+from genpilot.search.proposal.entry import Attempt, Draft, Order, entrants
+from genpilot.search.proposal.exact import fixed_text
+from genpilot.search.proposal.guard import terms_to_keep
 
 AGAIN = 0.7  # The temperature after a refusal. The likeliest reply would only come again.
+FREE_INSTRUCTION = next(iter(roles.INSTRUCTIONS.values())).text
 
 
-def _openings(search: Search) -> list[str]:
-    """These proposers each have a round to themselves, before the refiner is asked."""
-    earlier = search.state.earlier
-    return [EARLIER] * bool(earlier and earlier.rewrite) + [REWRITER] * bool(
-        search.settings.rewriter
-    )
+def has_earlier(search: Search) -> bool:
+    return bool(search.state.earlier and search.state.earlier.rewrite)
 
 
-def opening(search: Search) -> str | None:
-    """The proposer whose round this is, if it is not the refiner's."""
-    return next(iter(_openings(search)[search.state.rounds :]), None)
+async def write_openings(search: Search, names: list[str]) -> None:
+    """Have each named instruction, or `EARLIER`, rewrite the prompt, and note it in the state."""
+    found = await entrants(search, [_opening(search, name) for name in names])
+    for name, admitted in zip(names, found, strict=True):
+        if admitted is not None:
+            search.state.openings[name] = admitted[0] if admitted else ORIGINAL
 
 
-def counted_leaders(search: Search) -> list[int]:
-    """The opening rounds do not count towards any limit."""
-    return search.state.leaders[min(len(_openings(search)), search.state.rounds) :]
+def _opening(search: Search, name: str) -> Order:
+    state, settings = search.state, search.settings
 
+    async def earlier(_: Attempt) -> list[Draft]:
+        assert state.earlier and state.earlier.rewrite
+        return whole(state.earlier.rewrite, EARLIER)
 
-def openings_first(proposer: Proposer) -> Proposer:
-    async def propose(search: Search, order: Order) -> list[Draft]:
-        state = search.state
-        if not (name := opening(search)):
-            return await proposer(search, order)
-        if name == EARLIER and state.earlier and state.earlier.rewrite:
-            return _whole(state.earlier.rewrite, name)
-        with suppress(PromptError):
-            return _whole(await applied(search.agents, search.settings, state.prompt), name)
+    async def trained(_: Attempt) -> list[Draft]:
+        with suppress(PromptError):  # The refiner can still repair the original.
+            return whole(await applied(search.agents, settings, state.prompt), REWRITER)
         return []
 
-    return propose
+    async def instructed(attempt: Attempt) -> list[Draft]:
+        values = rewrite_values(settings, state.prompt)
+        values |= {
+            "instruction": instructions_of(settings)[name].text,
+            "keep": await asyncio.to_thread(fixed_text, state.prompt, terms_to_keep(search)),
+            "room": await search.generator.spare_tokens(state.prompt),
+            "refusal": attempt.refusal,
+        }
+        reply = await search.agents.ask(roles.REWRITE.with_room_for(state.prompt), **values)
+        return whole(reply.text, "instruction", name)
+
+    if name in (EARLIER, REWRITER):
+        return Order(earlier if name == EARLIER else trained, must_be_new=False)
+    return Order(instructed, tries=min(search.options.tries, 2), must_be_new=False)
 
 
-def blind_values(settings: Settings, prompt: str) -> dict[str, Any]:
+def rewrite_values(settings: Settings, prompt: str) -> dict[str, Any]:
     """For the role `rewrite`, when nothing is known of the generator."""
-    unknown = dict.fromkeys(("advice", "repairs", "keep", "refusal"), ())
-    return {"prompt": prompt, "add_detail": settings.search.add_detail, **unknown}
+    return {
+        "prompt": prompt,
+        "instruction": FREE_INSTRUCTION,
+        "add_detail": settings.search.add_detail,
+        "room": None,
+        **dict.fromkeys(("advice", "repairs", "keep", "refusal"), ()),
+    }
 
 
-async def rewrite_blind(search: Search, _: Order) -> list[Draft]:
-    role = roles.REWRITE.with_room_for(prompt := search.state.prompt)
-    reply = await search.agents.ask(role, **blind_values(search.settings, prompt))
-    return _whole(reply.text, "rewrite")
-
-
-async def instructed(search: Search, _: Order) -> list[Draft]:
-    text = await as_instructed(search.agents, search.settings, search.state.prompt)
-    return _whole(text, "rewrite")
+async def free_rewrite(agents: Agents, settings: Settings, prompt: str) -> str:
+    """What anyone can have for no image. Under `rewrite-model` the refiner may not take JSON."""
+    role = roles.REWRITE.with_room_for(prompt)
+    if settings.search.instruction:
+        role = replace(role, seat="agent")
+    return (await agents.ask(role, **rewrite_values(settings, prompt))).text
 
 
 async def as_instructed(
@@ -91,5 +106,5 @@ async def _ask(
     return await agents.ask(role, instruction=instruction, prompt=prompt)
 
 
-def _whole(text: str, proposer: str) -> list[Draft]:
-    return [Draft(text, proposer, (Edit(segment=None, tactic=proposer, text=text),))]
+def whole(text: str, proposer: str, tactic: str | None = None) -> list[Draft]:
+    return [Draft(text, proposer, (Edit(segment=None, tactic=tactic or proposer, text=text),))]

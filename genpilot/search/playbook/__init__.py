@@ -1,1 +1,0 @@
-"""What the catalog has taught: the prior of the evidence model, and how it is learned."""
