@@ -282,7 +282,6 @@ class SearchSettings(Section, frozen=True):
 
 # The policies under which each of these settings has an effect. The others have one under all.
 POLICIES_OF = {
-    **dict.fromkeys(("seeds", "scorer"), ("paper", "best-of-n", "rewrite")),
     **dict.fromkeys(
         (
             *("candidates", "clusters", "samples", "rounds", "patience", "clustering", "memory"),

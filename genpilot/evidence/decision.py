@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genpilot.evidence.model import FIRST_YES, Array, Model
+from genpilot.evidence.model import FIRST_YES, Array, Mask, Model
 from genpilot.evidence.posterior import SAMPLES, Belief, Evidence, belief_of
-
-Mask = NDArray[np.bool_]
 
 FEW = 3  # Questions.
 # A text that is not drawn yet counts so many times as a rival, since others can follow if it fails.

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import softmax
 
-from genpilot.evidence.model import Array, Indices, Model
+from genpilot.evidence.model import Array, Indices, Mask, Model
 from genpilot.evidence.parameters import SHARES, SIGNED, Parameters
 from genpilot.evidence.posterior import Evidence, log_likelihood
 
@@ -30,10 +28,10 @@ DOUBTS = {
 # Before a pilot, rewriting is expected to add this to a logit. It helps most generators in public
 # data, by 0.1 to 1.1 in GeckoNum, and hurts some.
 USUAL_EFFECT = 0.4
-# An effect is the sum of three normal parts: one for all rewriting, one for its arm, and one for its
-# arm and kind of question. So a rare pair borrows from the rest. The first has this standard
-# deviation, and each of the others one of these.
-ALL_ARMS, VARIATIONS = 0.7, (0.05, 0.15, 0.4, 0.9)
+# An effect is the sum of three normal parts, with these standard deviations: one for all rewriting,
+# one for its arm, and one for its arm and kind of question. So a rare pair borrows from the rest.
+# The last is large where a tactic is aimed at the kind, since it may be the very thing or no use.
+ALL_ARMS, ONE_ARM, ONE_PAIR, AIMED_PAIR = 0.7, 0.25, 0.2, 1.1
 
 # A pilot measures the noise from wording poorly, and too little of it makes rewrites look safe.
 # In GeckoNum even trivial rewordings differ by this much.
@@ -55,11 +53,9 @@ class Estimate:
     errors: Array
 
     @classmethod
-    def unmeasured(cls, arms: int, kinds: int) -> Self:
-        error = np.sqrt(ALL_ARMS**2 + 2 * np.mean(np.square(VARIATIONS)))
-        return cls(
-            Parameters(), np.full((arms, kinds), USUAL_EFFECT), np.full((arms, kinds), error)
-        )
+    def unmeasured(cls, aimed: Mask) -> Self:
+        errors = np.sqrt(ALL_ARMS**2 + _covariance(aimed).diagonal()).reshape(aimed.shape)
+        return cls(Parameters(), np.full(aimed.shape, USUAL_EFFECT), errors)
 
     def numbers(self, arm: int, kinds: Indices) -> Indices:
         """An arm's effects on questions of these kinds, as `Evidence` numbers them."""
@@ -69,54 +65,32 @@ class Estimate:
         return Model(self.parameters, self.effects.ravel(), self.errors.ravel())
 
 
-def fit(evidence: Evidence, start: Estimate) -> Estimate:
+def fit(evidence: Evidence, start: Estimate, aimed: Mask) -> Estimate:
     """The likeliest estimate under a normal prior around `start`.
+
+    `aimed` is [arm, kind], and says where the arm is a tactic for that kind of question.
 
     The likelihood covers every image, so it is no matter which were drawn because others failed.
 
     The catalog and the judge are fitted first, with all effects moving as one. In one fit, a weak
     judge would pass for a good judge of coin flips, since then a hundred effects can fit its noise.
     """
-    shape = start.effects.shape
+    apart = _covariance(aimed)
     pooled = _maximize(
-        evidence, _with_best_slope(evidence, start), DOUBTS, _covariance(shape, 0, 0)
+        evidence, _with_best_slope(evidence, start), DOUBTS, ALL_ARMS**2 + apart / 1e4
     )
-    covariance = _covariance(shape, *_variation(evidence, pooled))
     start = replace(start, parameters=pooled.parameters)
-    found = _maximize(evidence, start, {"wording": DOUBTS["wording"]}, covariance)
+    found = _maximize(evidence, start, {"wording": DOUBTS["wording"]}, ALL_ARMS**2 + apart)
     wording = max(found.parameters.wording, LEAST_WORDING)
     return replace(found, parameters=replace(found.parameters, wording=wording))
 
 
-def _covariance(shape: tuple[int, ...], by_arm: float, by_pair: float) -> Array:
-    """Of the effects under their prior, given the standard deviations of two of their parts."""
-    arms, kinds = shape
+def _covariance(aimed: Mask) -> Array:
+    """Of the effects under their prior, less the part that they all share."""
+    arms, kinds = aimed.shape
     same_arm = np.kron(np.eye(arms), np.ones((kinds, kinds)))
-    return ALL_ARMS**2 + by_arm**2 * same_arm + (by_pair**2 + 1e-4) * np.eye(arms * kinds)
-
-
-def _variation(evidence: Evidence, pooled: Estimate) -> tuple[float, float]:
-    """How far effects differ by arm and by pair: the mean of `VARIATIONS`, each by its evidence.
-
-    Where the arms are alike, their effects are then pooled, and the winner's luck is not believed.
-    Each evidence is Laplace's, around the pooled fit.
-    """
-    vector = _Vector(pooled, [])
-    slopes = _slopes(evidence, vector, vector.of(pooled))
-    gradient, information = slopes.sum(0), slopes.T @ slopes
-    pairs, logs = np.array(list(product(VARIATIONS, repeat=2))), []
-    for by_arm, by_pair in pairs:
-        covariance = _covariance(pooled.effects.shape, by_arm, by_pair) * _scale(pooled)
-        widened = np.eye(len(gradient)) + covariance @ information
-        fitted = gradient @ np.linalg.solve(widened, covariance @ gradient)
-        logs.append((fitted - np.linalg.slogdet(widened)[1]) / 2)
-    by_arm, by_pair = np.sqrt(softmax(logs) @ pairs**2)
-    return by_arm, by_pair
-
-
-def _scale(estimate: Estimate) -> float:
-    """Of the effects' variances. Where wording moves a generator more, they are larger too."""
-    return max(1, estimate.parameters.wording)
+    by_pair = np.where(aimed, AIMED_PAIR, ONE_PAIR).ravel()
+    return np.asarray(ONE_ARM**2 * same_arm + np.diag(by_pair**2))
 
 
 def _maximize(
@@ -131,7 +105,8 @@ def _maximize(
         return float(answers - (point - centre) @ precision @ (point - centre) / 2)
 
     for _ in range(ITERATIONS):
-        scale = _scale(vector.estimate(point))
+        # Where wording moves a generator more, its effects are larger too.
+        scale = max(1, vector.estimate(point).parameters.wording)
         variances = np.diag(np.square(list(doubts.values())))
         precision = np.linalg.inv(block_diag(variances, scale * covariance))
 

@@ -11,6 +11,7 @@ from genpilot.evidence.parameters import Parameters
 
 Array = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
 
 STEP = 0.6
 LOGITS = STEP * np.arange(-12, 13)

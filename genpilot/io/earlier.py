@@ -1,4 +1,4 @@
-"""`_earlier/`: what a prompt's search starts with, from an older folder or a failed attempt."""
+"""`_earlier/`: what a prompt's search starts with, from an older folder."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,13 +20,13 @@ from genpilot.io.shards import committed, read_table
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES, Row
 from genpilot.ports import UsageError
-from genpilot.records import ORIGINAL, Earlier, Item, Kind, Question, SearchState, key_of
+from genpilot.records import Earlier, Item, Kind, Question, key_of
 
 EARLIER = "_earlier"
 ORIGIN = f"{EARLIER}/origin"  # Written last, with the older folder's URL.
 DECLINED = f"{EARLIER}/declined"  # The texts that reviewers turned down, by their prompt's hash.
 GENERATION = f"{EARLIER}/generation"  # How many folders came before. It gives the seeds.
-FAILED = f"{EARLIER}/failed"
+FAILED = f"{EARLIER}/failed"  # Format 2 kept the leaders of failed attempts here.
 PREFIX = 3  # An older folder's prompts are filed by so many hex digits: about 250 in a million.
 KNOWN = ("key", "prompt", "leaders", "segments", "questions", "keep")  # Columns of `results`.
 FOUND = pa.schema({"key": pa.string(), "rank": pa.int64(), "earlier": pa.string()})
@@ -44,8 +44,6 @@ class Inheritance:
 
     def earlier(self, item: Item) -> Earlier | None:
         for key in _keys(item):
-            with suppress(FileNotFoundError):
-                return Earlier.model_validate_json(self._folder.read(f"{FAILED}/{key}.json"))
             if found := (_stored(self._folder, f"{EARLIER}/{key[:PREFIX]}.json") or {}).get(key):
                 return Earlier.model_validate_json(found)
         return None
@@ -63,13 +61,6 @@ def _stored(folder: Folder, path: str) -> Any:
     with suppress(FileNotFoundError):
         return json.loads(folder.read(path))
     return None
-
-
-def keep_leader(folder: Folder, state: SearchState) -> None:
-    """Of a prompt that failed with a rewrite in the lead, so that the next try starts from it."""
-    if state.leaders and state.best.id != ORIGINAL:
-        earlier = _earlier(state.model_dump(), state.best.text)
-        folder.replace(f"{FAILED}/{state.key}.json", earlier.encode())
 
 
 def check_origin(folder: Folder, old: Folder) -> bool:

@@ -49,10 +49,10 @@ def read_playbook(folder: Folder, path: str) -> Playbook | None:
 
 
 def largest_playbook(folder: Folder, before: int | None = None) -> Playbook | None:
-    """Of the pilots that have ended, or those `before` a launch; or else the one carried here."""
+    """Of its pilots that have ended, or those `before` a launch, and the one carried here."""
     launches = [n for n in map(int, folder.names(PILOTS)) if before is None or n < before]
-    own = filter(None, (playbook_of(folder, launch) for launch in reversed(launches)))
-    return max(own, key=lambda one: one.prompts, default=None) or read_playbook(folder, CARRIED)
+    found = [*(playbook_of(folder, n) for n in reversed(launches)), read_playbook(folder, CARRIED)]
+    return max(filter(None, found), key=lambda playbook: playbook.prompts, default=None)
 
 
 def taught(folder: Folder) -> Playbook | None:

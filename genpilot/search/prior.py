@@ -37,7 +37,14 @@ class Prior:
         instructions = list(instructions_of(settings))
         won = playbook.instruction
         self.instruction = won if won and won in instructions else instructions[0]
-        self.arms = [*instructions, *tactics_of(settings.search), EARLIER]
+        tactics = tactics_of(settings.search)
+        self.arms = [*instructions, *tactics, EARLIER]
+        self.aimed = np.array(
+            [
+                [arm in tactics and kind in (tactics[arm].kinds or KINDS) for kind in KINDS]
+                for arm in self.arms
+            ]
+        )
         self.estimate = self._estimate()
 
     @classmethod
@@ -48,7 +55,7 @@ class Prior:
 
     def _estimate(self) -> Estimate:
         """An arm that the playbook lacks is taken for an average one, with all the usual doubt."""
-        found, known = Estimate.unmeasured(len(self.arms), len(KINDS)), self.playbook.effects
+        found, known = Estimate.unmeasured(self.aimed), self.playbook.effects
         if means := [effect.mean for by_kind in known.values() for effect in by_kind.values()]:
             found.effects[:] = fmean(means)
         found.effects[self.arms.index(EARLIER)] += EARLIER_LEAD

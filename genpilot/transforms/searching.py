@@ -1,6 +1,5 @@
 """The search as a job on the pipeline: the pilot's steps, then each prompt's search and audit."""
 
-import asyncio
 import sys
 import threading
 from functools import cache
@@ -8,7 +7,7 @@ from functools import cache
 from genpilot.configs.budget import AUDIT_ARMS, RACE_IMAGES, Budget, least_threshold
 from genpilot.configs.settings import Settings
 from genpilot.io import pilots
-from genpilot.io.earlier import Inheritance, keep_leader
+from genpilot.io.earlier import Inheritance
 from genpilot.io.journal import PromptJournal
 from genpilot.io.launches import Bounds
 from genpilot.io.manifest import Manifest
@@ -16,7 +15,7 @@ from genpilot.io.plan import launch_of, read_launch
 from genpilot.io.shards import Shard, read_shard
 from genpilot.io.storage import Folder
 from genpilot.io.tables import TABLES
-from genpilot.ports import Journal, Models, PromptError
+from genpilot.ports import Journal, Models
 from genpilot.records import Item, RowSettings, SearchState, Work
 from genpilot.search.audit import audit
 from genpilot.search.context import Allowance, Search
@@ -130,11 +129,7 @@ class SearchCrew:
             rank = ranks[state.key]
             state.playbook = f"{launch:04}" if budget.sampled else None
             allowance = self._capped(result.allowance(state.key), budget, rank)
-            try:
-                await optimize(self._search(state, models, journal, prior, allowance))
-            except PromptError:
-                await asyncio.to_thread(keep_leader, self._folder, state)
-                raise
+            await optimize(self._search(state, models, journal, prior, allowance))
             if budget.audits(rank):
                 await audit(state, self._settings, models, journal, budget)
 

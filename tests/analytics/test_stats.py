@@ -34,7 +34,7 @@ def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stats")
     script = Labelling(
         p_yes=lambda text, seed, question: 0.1 if "ghost" in text else faithful(text, 0, question),
-        propose=lambda piece, random: f"{piece[:-1]}, plainly.",
+        propose=lambda piece, random: piece.replace(".", ", plainly."),
     )
     path = catalog(
         folder, [FAULTY, TWO_FAULTS, STUCK, GOOD, FAULTY], **{COLUMN: [1, 1, 2, None, 1]}
@@ -68,8 +68,8 @@ def test_pairs_branches_and_added_words(out):
 
 def test_score_by_round_keeps_prompts_that_have_stopped(out):
     rounds = stats(out, "score_by_round", "round", "prompts", "still_searching", "mean_score")
-    assert [row[:3] for row in rounds] == [(0, 3, 3), (1, 3, 3), (2, 3, 1)]
-    assert rounds[0][3] < 0.2 < rounds[1][3] == pytest.approx(rounds[2][3])
+    assert [row[:3] for row in rounds[:3]] == [(0, 4, 4), (1, 4, 4), (2, 4, 1)]
+    assert rounds[0][3] < 0.4 < rounds[1][3] == pytest.approx(rounds[-1][3])
 
 
 def test_statistics_by_a_column_with_any_name(out):

@@ -76,7 +76,7 @@ def test_run_evaluate_analyze_and_export_from_the_command_line(tmp_path, server)
 
 def test_try_shows_its_reasoning_and_saves_the_images(tmp_path, server):
     said = cli("try", FAULTY, *on_server(server.url), "--output", tmp_path, check=True).stdout
-    stages = ["Diagnosis", "omission: It is not there.", "Round 1", "rewrite is better", "Improved"]
+    stages = ["The original scores", "Round 1", "omission: It is not there.", "held in", "Improved"]
     assert sorted(stages, key=said.index) == stages
     assert len(list(tmp_path.glob("*.png"))) == 2
 

@@ -9,7 +9,8 @@ from genpilot.evidence.intervals import catalog_mean, mean_of
 from genpilot.evidence.model import LEVELS, level_of
 from genpilot.evidence.posterior import Evidence
 
-START = Estimate.unmeasured(arms=2, kinds=2)
+AIMED = np.array([[True, True], [False, False]])
+START = Estimate.unmeasured(AIMED)
 
 
 def pilot(effects, separation=2.5, text_bias=0.3, sharpness=2.5, questions=700):
@@ -32,30 +33,30 @@ def pilot(effects, separation=2.5, text_bias=0.3, sharpness=2.5, questions=700):
 @pytest.mark.parametrize("sharpness", [2.5, 1e9], ids=["probabilities", "yes or no"])
 def test_it_finds_which_arm_helps_which_kind(sharpness):
     effects = [[1.5, -1], [-1, -1]]
-    found = fit(pilot(effects, sharpness=sharpness), START)
+    found = fit(pilot(effects, sharpness=sharpness), START, AIMED)
     assert found.effects == pytest.approx(np.array(effects), abs=0.6)
     assert (found.errors < 0.5).all()
     assert found.parameters.mean == pytest.approx(2, abs=0.7)
 
 
 def test_it_finds_no_effect_where_there_is_none():
-    found = fit(pilot([[0, 0], [0, 0]]), START)
+    found = fit(pilot([[0, 0], [0, 0]]), START, AIMED)
     assert (np.abs(found.effects) < 2.5 * found.errors).all()
 
 
 def test_a_weak_judge_is_not_taken_for_a_good_one():
-    weak, good = (fit(pilot([[0, 0], [0, 0]], own), START) for own in (0.8, 2.5))
+    weak, good = (fit(pilot([[0, 0], [0, 0]], own), START, AIMED) for own in (0.8, 2.5))
     assert weak.parameters.separation < 1.4 < 2 < good.parameters.separation
     assert (weak.errors > good.errors).all()
 
 
 def test_a_judge_that_goes_by_the_text_is_not_taken_for_wording_that_matters():
-    found = fit(pilot([[0, 0], [0, 0]], text_bias=1.8), START).parameters
+    found = fit(pilot([[0, 0], [0, 0]], text_bias=1.8), START, AIMED).parameters
     assert (found.text_bias > 1.3, found.wording < 1.6) == (True, True)
 
 
 def test_with_no_answers_it_stays_at_its_start():
-    found = fit(Evidence.of_original(1), START)
+    found = fit(Evidence.of_original(1), START, AIMED)
     assert found.effects == pytest.approx(START.effects, abs=0.01)
     assert found.errors == pytest.approx(START.errors, abs=0.01)
 

@@ -116,7 +116,7 @@ def test_a_new_folder_starts_from_its_questions_and_rewrites_finished_or_not(out
     assert contents(out) == before
     first = genpilot.evaluate(new / "out", open_models=script.open)
     assert (
-        "format_version: 1 -> 2"
+        "format_version: 1 -> 3"
         in compare(Folder(out), Folder(new / "out"), None, first.id).differences
     )
 

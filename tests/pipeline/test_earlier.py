@@ -5,9 +5,11 @@ import shutil
 
 import pytest
 
+import genpilot
 from benchmarks.scripted import FIX, Script, faithful
-from genpilot import JobError, PromptError, UsageError
-from genpilot.search.seeds import RANGE
+from genpilot import JobError, UsageError
+from genpilot.io.decisions import Decision, DecisionLog
+from genpilot.io.storage import Folder
 from tests.support import (
     FAULTY,
     GOOD,
@@ -20,6 +22,7 @@ from tests.support import (
     requests_of,
     rows,
     run,
+    settings,
 )
 
 
@@ -42,8 +45,9 @@ def test_a_rewrite_that_still_works_is_tested_and_taken_without_a_search(folders
     assert not {"decompose", "question", "refine"} & {r.role for r in script.requests}
     (result,) = (row for row in rows(b / "out", "results") if row["prompt"] == TWO_FAULTS)
     assert (result["status"], len(result["questions"])) == ("improved", 3)
-    assert result["images"] < 12
-    assert {row["proposer"] for row in rows(b / "out", "candidates")} == {None, "earlier run"}
+    own = [row for row in rows(b / "out", "candidates") if row["key"] == result["key"]]
+    assert {row["proposer"] for row in own if row["images"]} == {None, "earlier run"}
+    assert sum(row["images"] for row in own) < 8
 
 
 def test_a_rewrite_that_fails_on_the_new_generator_costs_no_round(folders):
@@ -72,7 +76,7 @@ def test_the_leader_of_a_search_that_was_stopped_is_carried(folders):
 
     a, b, _ = folders
     with pytest.raises(JobError):
-        run(a, [FAULTY], Dying(p_yes=one_at_a_time, questions=2))
+        run(a, [FAULTY], Dying(p_yes=one_at_a_time, questions=2), search__playbook=False)
     leader = json.loads(next(a.glob("out/_journal/*/*/state.json")).read_text())
     run(b, [FAULTY], start_from=a / "out")
     assert (
@@ -81,20 +85,40 @@ def test_the_leader_of_a_search_that_was_stopped_is_carried(folders):
     )
 
 
-def test_a_winner_that_could_not_be_tested_is_where_the_next_try_starts(folders):
-    class Tiring(Script):
-        async def draw(self, text, seed, frame=None):
-            if text != FAULTY and seed >= RANGE:
-                raise PromptError("Not now.")
-            return await super().draw(text, seed)
+def test_no_image_of_the_old_run_is_drawn_again(folders):
+    scripts = [Script() for _ in folders]
+    for folder, origin, script in zip(folders, [None, *folders], scripts, strict=False):
+        run(folder, [FAULTY, GOOD], script, start_from=origin and origin / "out")
+    drawn = [pair for script in scripts for pair in script.drawn]
+    assert len(set(drawn)) == len(drawn)
 
-    a, b, _ = folders
-    failed = run(a, [FAULTY], Tiring(), "confirmed")
-    assert [failures.kind for failures in failed.failures] == ["untested"]
-    for folder, origin in ((b, a / "out"), (a, None)):
-        summary = run(folder, [FAULTY], script := Script(), "confirmed", start_from=origin)
-        assert summary.rows == {"improved": 1}
-        assert not {"question", "refine"} & {request.role for request in script.requests}
+
+@pytest.mark.parametrize("presets", [(), ("paper",), ("rewrite-once",)])
+def test_a_text_that_a_reviewer_declined_never_ships_again(folders, presets):
+    (a, b, c), script = folders, Script(propose=lambda *_: f"A tricky kite, {FIX}.")
+    run(a, [FAULTY], script)
+    ((key, declined),) = (
+        (row["key"], row["optimized_prompt"]) for row in rows(a / "out", "results")
+    )
+    DecisionLog(Folder(a / "out")).append([Decision.of(key, FAULTY, FAULTY, declined)])
+    for folder, origin in ((b, a), (c, b)):
+        run(folder, [FAULTY], script, *presets, start_from=origin / "out")
+        assert rewrites(folder) == {FAULTY: FAULTY} != {FAULTY: declined}
+    summary = genpilot.rewrite(
+        catalog(c, [FAULTY]), c / "blind", settings(), start_from=a / "out", open_models=script.open
+    )
+    assert summary.rows == {"no_gain": 1}
+
+
+def test_a_reviewers_own_text_is_what_is_tried_first(folders):
+    (a, b, _), edited = folders, f"One tricky kite, {FIX} drawn."
+    run(a, [FAULTY])
+    (row,) = rows(a / "out", "results")
+    DecisionLog(Folder(a / "out")).append(
+        [Decision.of(row["key"], edited, FAULTY, row["optimized_prompt"])]
+    )
+    run(b, [FAULTY], start_from=a / "out")
+    assert rewrites(b) == {FAULTY: edited}
 
 
 def test_the_copy_outlives_the_old_folder_and_passes_on_what_was_not_reached(folders):

@@ -37,7 +37,7 @@ def test_a_catalog_comes_back_in_order_with_every_table(tmp_path, script):
     assert (summary.remaining, summary.failures[0].kind) == (1, "too_long")
     assert_consistent(out, [GOOD, FAULTY])
     assert {name: len(list(out.glob(f"{name}/*"))) for name in TABLES} == dict.fromkeys(TABLES, 2)
-    assert json.loads((out / "run.json").read_text())["format_version"] == 2
+    assert json.loads((out / "run.json").read_text())["format_version"] == 3
 
 
 def test_the_users_columns_pass_through_and_are_never_overwritten(tmp_path):
@@ -112,7 +112,7 @@ def test_a_fault_of_the_job_marks_no_prompt_as_failed(tmp_path):
 
 def test_changed_settings_are_refused_with_the_difference(tmp_path):
     run(tmp_path, [GOOD])
-    with pytest.raises(UsageError, match=r"search\.rounds: 3 -> 9"):
+    with pytest.raises(UsageError, match=r"search\.rounds: 4 -> 9"):
         run(tmp_path, [FAULTY], search__rounds=9)
     assert run(tmp_path, [FAULTY], generator__batch_size=1, concurrency=1).remaining == 0
 
@@ -134,7 +134,7 @@ def test_a_folder_with_the_users_own_catalog_in_it_is_not_written_over(tmp_path)
 
 @pytest.mark.parametrize(("keep", "kinds"), [("memory", {"memory"}), ("all", {"memory", "other"})])
 def test_more_images_can_be_kept_and_datasets_shows_them(tmp_path, keep, kinds):
-    run(tmp_path, [FAULTY], None, "paper", images=keep)
+    run(tmp_path, [FAULTY], None, "paper", images=keep, audit=False)
     files = str(tmp_path / "out/images/*.parquet")
     images = datasets.Dataset.from_parquet(files, cache_dir=str(tmp_path / "cache"))
     assert set(images["kind"]) == {"before", "after", *kinds}
@@ -202,7 +202,7 @@ def test_progress_is_reported_to_the_end(tmp_path):
 def test_a_dry_run_counts_what_is_left_and_writes_nothing(tmp_path):
     path = catalog(tmp_path, [*prompts(3), "", prompts(1)[0]])
     estimate = genpilot.estimate(path, tmp_path / "new", genpilot.load_settings())
-    assert (estimate.prompts, estimate.images, estimate.tokens) == (3, 59, 3_000_000)
+    assert (estimate.prompts, estimate.images, estimate.tokens) == (3, 72, 3_000_000)
     assert not (tmp_path / "new").exists()
     run(tmp_path, prompts(1))
     assert (

@@ -63,12 +63,12 @@ def test_a_failure_at_each_write_loses_no_finished_round(tmp_path, monkeypatch, 
         with monkeypatch.context() as patch:
             patch.setattr(Folder, "_publish", full_disk)
             try:
-                run(tmp_path, [FAULTY], search__seeds=2)
+                run(tmp_path, [FAULTY], search__mean_images=6)
                 break
             except JobError as error:
                 assert "No space left" in str(error)
         saved, script = images_saved(out), Script()
-        run(tmp_path, [FAULTY], script, search__seeds=2)
+        run(tmp_path, [FAULTY], script, search__mean_images=6)
         assert_consistent(out, [FAULTY])
         assert saved + len(script.drawn) == rows(out, "results")[0]["images"]
         assert rows(out, "failures") == []
@@ -109,11 +109,10 @@ def test_a_signal_stops_the_job_and_says_how_to_go_on(tmp_path, server, stop):
     stalled, released = threading.Event(), threading.Event()
 
     def stall(body):
-        if "n" in body and FAULTY in str(
-            body
-        ):  # The refiner's first request: the diagnosis is saved.
+        if "plain caption of the finished" in str(body) and FAULTY in str(body):
+            # The instruction's request: the original's image is saved.
             stalled.set()
-            released.wait()
+            released.wait(180)
 
     server.interfere = stall
     with subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, text=True) as job:
@@ -124,7 +123,7 @@ def test_a_signal_stops_the_job_and_says_how_to_go_on(tmp_path, server, stop):
     released.set()
     assert (job.returncode, "run the same command" in said, "Traceback" in said) == (1, True, False)
     assert (status.returncode, "1 pending" in status.stdout) == (1, True)
-    assert "1 begun, for 4 images" in status.stdout
+    assert "1 begun, for 1 images" in status.stdout
 
 
 def test_two_attempts_racing_on_one_shard_give_one_consistent_result(tmp_path):
@@ -146,7 +145,8 @@ def test_two_attempts_racing_on_one_shard_give_one_consistent_result(tmp_path):
         runtime = Runtime.acquire(own)
         try:
             start.wait()
-            runtime.submit(shard)[1].result()
+            for step in [*range(job.pilot_steps), None]:
+                runtime.submit(shard, step)[1].result()
             commit(job.folder, shard, job.state_type, job.tables)
         finally:
             runtime.release()

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.scripted import FIX, Script, painted
 from genpilot.ports import Filtered, Malformed, PromptError, Sample, Untested
-from tests.support import FAULTY, GOOD, TWO_FAULTS, one_at_a_time, returned, search
+from tests.support import FAULTY, GOOD, Unhelped, one_at_a_time, returned, search
 
 
 class Broken(Script):
@@ -60,10 +60,10 @@ def test_a_tactic_that_fails_leaves_the_others():
     def hits(request):
         return "Tactic, own sentence" in request.turns[-1]
 
-    def late(text, seed, question):
-        return 0.97 if text.count(",") > 1 else 0.03
+    class Stumbling(Broken, Unhelped):
+        pass
 
-    script = Broken(hits, p_yes=late)
+    script = Stumbling(hits)
     assert search(FAULTY, script).result.status == "improved"
     assert any(map(hits, script.requests))
 

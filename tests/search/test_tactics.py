@@ -95,7 +95,7 @@ def test_a_users_tactic_goes_first():
         ({"search__max_images": 9, "search__policy": "paper"}, "at least 11"),
         ({"search__mean_images": 2}, "at least 3"),
         ({"search__mean_images": 9, "search__policy": "paper"}, "no effect under the policy paper"),
-        ({"search__seeds": 9}, "search.seeds has no effect under the policy evidence"),
+        ({"search__rounds": 9, "search__policy": "rewrite"}, "search.rounds has no effect"),
         ({"search__instruction": "{prompt}"}, "set search.policy to rewrite"),
         ({"search__accept": "confirmed"}, "no longer a setting. Choose with search.policy"),
         ({"search__max_risk": 0.05}, "raise search.loss_weight"),

@@ -79,7 +79,13 @@ class ByEvidence(Policy):
         """`leader` is a guess. A repair is of the leader, so a wrong guess means weighing again."""
         state, prior = search.state, search.prior
         prospects = []
-        if prior.instruction not in state.openings:
+        # An earlier run's rewrite that still works needs no rival.
+        stands = (
+            leader != ORIGINAL
+            and leader == state.openings.get(EARLIER)
+            and not search.faults(leader)
+        )
+        if prior.instruction not in state.openings and not stands:
             prospects.append(Prospect(ORIGINAL, (Rewording(None, prior.instruction),)))
         ended = state.leaders if repairs_left else [*state.leaders, leader]
         if not self._limit(ended):

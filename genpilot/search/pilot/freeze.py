@@ -79,10 +79,12 @@ def _playbook(
 ) -> Playbook:
     estimate = start.estimate
     if fitted := _first(states, FITTED):
-        estimate = fit(Evidence.joined([start.evidence_of(s)[0] for s in fitted]), estimate)
+        estimate = fit(
+            Evidence.joined([start.evidence_of(s)[0] for s in fitted]), estimate, start.aimed
+        )
     comparisons = comparisons_of(states)
     return Playbook(
-        prompts=sum(bool(state.trials) for state in states),
+        prompts=sum(trial.arm == winner for state in states for trial in state.trials),
         instruction=winner,
         instruction_text=None if settings.rewriter else instructions_of(settings)[winner].text,
         comparisons=comparisons,

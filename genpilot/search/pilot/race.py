@@ -28,7 +28,10 @@ def first_standings(settings: Settings, start: Prior, budget: Budget) -> Standin
     """A few new prompts could overturn a much larger pilot's choice only by luck."""
     if start.playbook.prompts > 2 * budget.raced:
         return Standings(instructions=(start.instruction,))
-    return Standings(instructions=tuple(instructions_of(settings)))
+    # A tie goes to the first, which is the earlier playbook's if there is one.
+    return Standings(
+        instructions=tuple(dict.fromkeys([start.instruction, *instructions_of(settings)]))
+    )
 
 
 def next_standings(before: Standings, states: Sequence[SearchState], step: int) -> Standings:

@@ -34,14 +34,23 @@ async def run_trials(
 
     # A fault here costs only a trial. If it recurs in the search, it is the prompt's.
     with suppress(PromptError):
-        names = [*standings.instructions, *([EARLIER] if has_earlier(search) else [])]
-        await _try_instructions(search, names, seeds=1)
-        if standings.in_doubt:
-            await _try_instructions(search, standings.instructions, seeds=2)
-        if last:
-            await _try_tactics(search, names, budget.tactics)
+        if not await _earlier_passes(search):
+            await _try_instructions(search, standings.instructions, seeds=1)
+            if standings.in_doubt:
+                await _try_instructions(search, standings.instructions, seeds=2)
+            if last:
+                await _try_tactics(search, [*standings.instructions, EARLIER], budget.tactics)
     state.pilot_steps = step + 1
     await search.save()
+
+
+async def _earlier_passes(search: Search) -> bool:
+    """A rewrite from an earlier run goes first, and if it still works, it needs no rival."""
+    if not has_earlier(search):
+        return False
+    await _try_instructions(search, [EARLIER], seeds=1)
+    earlier = search.state.openings.get(EARLIER, ORIGINAL)
+    return earlier != ORIGINAL and bool(search.state.judged(earlier)) and not search.faults(earlier)
 
 
 async def _try_instructions(search: Search, names: Sequence[str], seeds: int) -> None:
