@@ -42,7 +42,7 @@ def measure(truth: Truth, pilot: int, folder: Path) -> dict[str, list[float]]:
     prompts = list(map(truth.prompt, range(truth.prompts)))
     pq.write_table(pa.table({"prompt": prompts}), catalog := folder / "prompts.parquet")
     job = catalog, folder / "out", genpilot.load_settings(values=MODELS)
-    before = genpilot.run(*job, limit=pilot, open_models=Paced(truth).open).spent.cost
+    before = genpilot.run(*job, sample=pilot, open_models=Paced(truth).open).spent.cost
     forecast, started = genpilot.estimate(*job).forecast, time.monotonic()
     after = genpilot.run(*job, open_models=Paced(truth).open).spent.cost
     found = {

@@ -3,8 +3,8 @@
     python -m benchmarks.shapes.replay [--held-out] [--runs N] [--set KEY=VALUE]
 
 It takes seconds where `benchmarks.quality` takes an hour, so try a change to the decisions here
-first. A repair is any of the prompt's recorded ones, whatever its tactic; a text's images come round
-again after six; and a caption finds nothing. The last line is JSON.
+first. A repair is any of the prompt's recorded ones, whatever its tactic; a text's images come
+round again after six; and a caption finds nothing. The last line is JSON.
 """
 
 import argparse

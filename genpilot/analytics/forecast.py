@@ -123,7 +123,8 @@ def forecast(
     Only what the `like` launches have finished counts, since a catalog's first rows may be its
     easy ones.
     """
-    tariff, (sample, piloted) = terms.tariff or Tariff(), _sample(folder, like)
+    tariff, done = terms.tariff or Tariff(), set(committed(folder))
+    sample, piloted = _sample(folder, like, done)
     bounds = Range(terms.images[0] * prompts, terms.most_images(prompts))
     images, tokens, talk = bounds, None, Range(0, 0)
     if sample:
@@ -135,7 +136,8 @@ def forecast(
 
         drawn = expected = total(lambda _, used: used.images)
         if piloted:
-            expected = _searched(folder, max(like), prompts) or bounds
+            sampled = max(n for n, launch in like.items() if done & set(launch.shards))
+            expected = _searched(folder, sampled, prompts) or bounds
         if terms.images[1] is None and any(launch.beyond for launch in like.values()):
             expected = expected.plus(Range(0, _overhead(terms, prompts)))
         images = Range(*(min(max(end, bounds.low), bounds.high) for end in expected))
@@ -153,12 +155,11 @@ def forecast(
     )
 
 
-def _sample(folder: Folder, like: Mapping[int, Launch]) -> tuple[list[Cost], bool]:
+def _sample(folder: Folder, like: Mapping[int, Launch], done: set[str]) -> tuple[list[Cost], bool]:
     """The latest finished prompts, and whether they are a pilot's, which cost more than others.
 
     Only whole shards count: the cheap prompts end first.
     """
-    done = set(committed(folder))
     shards = [shard for launch in like.values() for shard in launch.shards if shard in done]
     piloted = {shard for launch in like.values() for shard in launch.pilot_shards}
     others = [shard for shard in shards if shard not in piloted]

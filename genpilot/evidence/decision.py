@@ -12,8 +12,8 @@ FEW = 3  # Questions.
 MORE_TRIES = 1.5
 # An original that passes every question on so many images has little to gain and most to lose.
 FLAWLESS = 3
-# Before a rewrite replaces an original that has yet to fail, or was seen only once, another image of
-# that is worth at least this much. So it is drawn wherever the budget has room.
+# Before a rewrite replaces an original that has yet to fail, or was seen only once, another image
+# of that is worth at least this much. So it is drawn wherever the budget has room.
 CHECK = 0.025
 OWED = 0.2  # And one that `least_images` asks for comes before nearly any other.
 

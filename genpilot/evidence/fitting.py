@@ -96,7 +96,7 @@ def _covariance(aimed: Mask) -> Array:
 def _maximize(
     evidence: Evidence, start: Estimate, doubts: Mapping[str, float], covariance: Array
 ) -> Estimate:
-    """Over the parameters in `doubts`, and the effects with this prior covariance (Gauss-Newton)."""
+    """Gauss-Newton over the parameters in `doubts`, and effects of this prior covariance."""
     vector = _Vector(start, list(doubts))
     centre = point = vector.of(start)
 

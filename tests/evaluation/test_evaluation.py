@@ -274,5 +274,5 @@ def test_a_comparison_tells_a_regression_from_noise(tmp_path):
     done = cli("compare", base, broken, "--json")
     report = json.loads(done.stdout)
     assert (done.returncode, report["regressions"][0]) == (1, "average")
-    assert report["differences"] == ["search.rounds: 3 -> 1"]
+    assert report["differences"] == ["search.rounds: 4 -> 1"]
     assert "No regression" in cli("compare", broken, base, check=True).stdout

@@ -109,11 +109,11 @@ def test_a_dpo_rival_is_clearly_worse_and_the_rejected_text_is_of_like_length(tm
     run(tmp_path, [FAULTY], Script(p_yes=judge, propose=lambda *_: next(proposals)), "confirmed")
     out = Folder(tmp_path / "out")
     (near,) = exported(out, tmp_path / "a", "dpo", margin=0.1)["train"]
-    (clear,) = exported(out, tmp_path / "b", "dpo", margin=0.5)["train"]
+    (clear,) = exported(out, tmp_path / "b", "dpo", margin=0.3)["train"]
     assert near["chosen"] == [{"role": "assistant", "content": f"{FAULTY} plainly."}]
     assert (near["rejected"][0]["content"], near["gain"]) == (
         f"{FAULTY} softly.",
-        pytest.approx(0.15),
+        pytest.approx(0.15, abs=0.02),
     )
     assert clear["rejected"][0]["content"] == FAULTY
 

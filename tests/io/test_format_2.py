@@ -83,7 +83,9 @@ def test_a_new_folder_starts_from_its_rewrites_and_its_reviewers_choices(out, tm
     (declined,) = (r["optimized_prompt"] for r in rows(out, "results") if r["prompt"] == texts[1])
     run(tmp_path, texts, script, start_from=out)
     new = pq.read_table(tmp_path / "out/catalog.parquet")["optimized_prompt"].to_pylist()
-    assert (new[0], new[2], new[3]) == (old[0], old[2], old[3])
+    assert (new[0], new[3]) == (old[0], old[3])
+    (edited,) = (r for r in rows(tmp_path / "out", "candidates") if r["text"] == old[2])
+    assert (edited["proposer"], edited["rejection"]) == ("earlier run", "code: t2 must stay")
     assert (old[1], FIX in new[1], new[1] == declined) == (texts[1], True, False)
     assert not requests_of(script, "question")
     assert not json.loads((tmp_path / "out/_earlier/playbook").read_text())["effects"]

@@ -42,9 +42,9 @@ def test_the_page_loads_nothing_and_text_stays_text(browser_page):
 
 def test_the_headline_has_statuses_gain_and_cost(browser_page):
     expect(browser_page.locator("#statuses")).to_contain_text(
-        re.compile(r"3 of 5 improved.*1 failed", re.S)
+        re.compile(r"3 of 5 changed.*3 improved.*1 failed", re.S)
     )
-    expect(browser_page.locator("#gain")).to_contain_text("too small for an audit")
+    expect(browser_page.locator("#verdict")).to_contain_text("free rewrite")
     expect(browser_page.locator("#patterns")).to_contain_text("omission")
 
 
@@ -140,7 +140,11 @@ def test_a_baselines_card_claims_no_more_than_happened(tmp_path, tab):
     answers = iter([0.1, 0.1, 0.1, 0.9])
     (tmp_path / "n").mkdir()
     run(
-        tmp_path / "n", [GOOD], Script(p_yes=lambda *_: next(answers)), "best-of-n", search__seeds=4
+        tmp_path / "n",
+        [GOOD],
+        Script(p_yes=lambda *_: next(answers, 0.5)),
+        "best-of-n",
+        search__seeds=4,
     )
     expect(opened(tab, tmp_path / "n").locator("article .tags")).to_contain_text(
         re.compile("best image kept.*first image 10, best image 90", re.S)

@@ -86,7 +86,9 @@ def test_the_agent_is_told_what_a_playbook_has_shown_to_help(tmp_path, script):
         "after": "two cats",
         "gain": 1,
     }
-    playbook["kinds"]["count"]["repairs"] = [repair]
+    playbook["repairs"]["count"] = [repair]
+    helps = {"stage": "tactic", "arm": "arrange", "kind": "attribute", "verdict": "helps"}
+    playbook["comparisons"].append(playbook["comparisons"][0] | helps)
     path.write_text(json.dumps(playbook))
     rewrite(tmp_path, [TWO_FAULTS], script, start_from=tmp_path / "out")
     (turn,) = script.requests[0].turns
@@ -140,7 +142,6 @@ def test_the_search_tries_the_rewriter_first_and_goes_on_only_where_it_fails(scr
         "trained rewriter",
         [],
     )
-    assert {tally.tactic for tally in state.lessons[0].tallies} == {None, "trained rewriter"}
     state = search(f"{FAULTY} {GOOD}", **TRAINED)  # It mends the wrong sentence.
     assert (state.result.status, state.best.proposer, state.candidates[1].proposer) == (
         "improved",

@@ -2,7 +2,7 @@ from typing import get_args
 
 import pytest
 
-from benchmarks.scripted import FIX, Script, field_of
+from benchmarks.scripted import Script
 from genpilot import UsageError
 from genpilot.agents.roles import TACTICS
 from genpilot.records import Kind

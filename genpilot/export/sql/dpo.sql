@@ -6,7 +6,8 @@ SELECT key, own.text AS chosen, rival.text AS rejected,
 FROM results
 JOIN candidates AS own USING (key, candidate)
 JOIN candidates AS rival USING (key)
-WHERE rival.score < own.score
+-- Its own images must show the gap too, or a good text would lose only for being drawn less.
+WHERE rival.score < own.score AND (own.score - rival.score) * len(questions) >= $margin
     AND (rival.expected_gain IS NOT NULL OR rival.images >= 2)
     AND gain > 0 AND gain * len(questions) >= $margin
     -- An original wins only over a rewrite that is surely no better.

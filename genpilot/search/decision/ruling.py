@@ -52,9 +52,14 @@ def _is_shown(search: Search, candidate: int) -> bool:
 
 
 def _check_tested(search: Search) -> None:
-    """Nothing is known of a faulty prompt if faults kept all its rewrites from being scored."""
-    state = search.state
-    missing = {score.missing for score in state.scores if score.candidate != ORIGINAL}
-    faults = sorted(kind for kind in missing if kind and kind not in (*WITHHELD, OverBudget.kind))
-    if faults and None not in missing and search.faults(ORIGINAL):
-        raise Untested(f"Too few images could be scored to weigh a rewrite ({', '.join(faults)}).")
+    """Nothing is known of a faulty prompt if faults kept all its rewrites from being scored.
+
+    Where proof is required, it is enough that they took most of the images.
+    """
+    missing = [score.missing for score in search.state.scores if score.candidate != ORIGINAL]
+    lost = [kind for kind in missing if kind and kind not in (*WITHHELD, OverBudget.kind)]
+    scored = missing.count(None)
+    too_few = scored < len(lost) if search.options.require_proof else not scored
+    if lost and too_few and search.faults(ORIGINAL):
+        faults = ", ".join(sorted(set(lost)))
+        raise Untested(f"Too few images could be scored to weigh a rewrite ({faults}).")
