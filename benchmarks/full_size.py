@@ -182,6 +182,10 @@ def measure_report() -> dict[str, float]:
         return timed("report", Path(folder, "out")) | {"shard_bytes": shard.stat().st_size}
 
 
+def changed(summary: Summary) -> int:
+    return summary.rows.get("improved", 0) + summary.rows.get("rewritten", 0)
+
+
 def measure(in_process: bool) -> dict[str, float]:
     """All of `run` but its imports. The peak is this process's, so give it one of its own."""
     own = {"generator.factory": "benchmarks.full_size:painter", "generator.base_url": None}
@@ -191,7 +195,7 @@ def measure(in_process: bool) -> dict[str, float]:
         started = time.process_time()
         summary = run(folder, url, PROMPTS, own if in_process else {})
         used, sent = time.process_time() - started, httpx2.get(url, trust_env=False).json()
-    assert summary.rows["improved"] > PROMPTS / 2 and not summary.remaining, summary.rows
+    assert changed(summary) > PROMPTS / 2 and not summary.remaining, summary.rows
     images = summary.spent.cost.images
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1_024

@@ -128,7 +128,7 @@ def _upward(model: Model, evidence: Evidence) -> tuple[Array, Array]:
     """
     texts, count, _ = evidence.counts.shape
     below = np.ones((texts, count, *model.prior.shape))
-    scale, sources, informed = np.zeros(count), evidence.sources, evidence.counts.any(2)
+    scale, sources, informed = np.zeros(count), evidence.sources, evidence.counts.sum(2) > 0
     for text in reversed(range(texts)):
         own = np.flatnonzero(informed[text])
         by_bias, greatest = _by_text_bias(model, evidence.counts[text, own])
