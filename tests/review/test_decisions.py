@@ -175,7 +175,7 @@ def test_an_export_adds_only_what_is_true_of_the_text_that_ships(out, tmp_path):
     assert [lines[FIRST + n]["p_better"] is None for n in (0, 2, 4)] == [False, True, True]
     for n, words in {
         2: "limit is 8,000",
-        FIRST: "should now hold",
+        FIRST: "“Is the kite visible?” held in",
         FIRST + 2: "kept the original",
     }.items():
         assert words in lines[n]["reason"]
