@@ -44,6 +44,8 @@ def images_saved(out):
     """How many images the journal and the committed shards account for."""
     committed = {path.stem for path in out.glob("results/*.parquet")}
     saved = [p for p in out.glob("_journal/*/*/state.json") if p.parts[-3] not in committed]
+    # The audit's images are only in the finished record.
+    saved = [done if (done := p.with_name("done.json")).exists() else p for p in saved]
     journalled = sum(SearchState.model_validate_json(p.read_bytes()).cost.images for p in saved)
     return journalled + sum(row["images"] for row in (rows(out, "results") if committed else ()))
 
