@@ -11,7 +11,7 @@ from genpilot.configs.budget import SMALL_PILOT
 from genpilot.configs.playbook import KINDS, Effect, Playbook
 from genpilot.configs.settings import Settings
 from genpilot.evidence.fitting import Estimate
-from genpilot.evidence.model import LEVELS, UNCHANGED, Array, Indices, Model, level_of
+from genpilot.evidence.model import LEVELS, UNCHANGED, Indices, Model, level_of
 from genpilot.evidence.posterior import Evidence
 from genpilot.ports import WITHHELD
 from genpilot.records import EARLIER, ORIGINAL, Edit, Kind, SearchState
@@ -70,20 +70,16 @@ class Prior:
         parameters = self.estimate.parameters
         if not self.playbook.prompts:
             parameters = replace(parameters, cure=UNMEASURED_CURE)
-        return Estimate(parameters, self._credited_effects(), self.estimate.errors).model()
+        caution = CAUTION * min(1, self.playbook.prompts / SMALL_PILOT)
+        credited = self.estimate.effects - caution * self.estimate.errors
+        return Estimate(parameters, credited, self.estimate.errors).model()
 
     @cached_property
     def sceptical_model(self) -> Model:
-        """It credits no rewrite in advance, so whatever it believes comes from the images."""
+        """It has one effect, of nothing, so whatever it believes comes from the images."""
         own = self.estimate.parameters
         vague = replace(own, wording=max(own.wording, VAGUE), cure=own.spoil, unmoved=own.spoil)
-        return Estimate(
-            vague, np.minimum(self._credited_effects(), 0), self.estimate.errors
-        ).model()
-
-    def _credited_effects(self) -> Array:
-        caution = CAUTION * min(1, self.playbook.prompts / SMALL_PILOT)
-        return np.asarray(self.estimate.effects - caution * self.estimate.errors)
+        return Model(vague, effects=np.zeros(1), errors=np.zeros(1))
 
     def effect(self, arm: str, kind: Kind) -> Effect:
         place = self.arms.index(arm), KINDS.index(kind)

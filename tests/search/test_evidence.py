@@ -7,8 +7,10 @@ import pytest
 from benchmarks.scripted import FIX, Script, faithful
 from genpilot.agents.roles import INSTRUCTIONS, TACTICS
 from genpilot.configs.playbook import KINDS, Effect, Playbook
+from genpilot.pipeline.single import MemoryJournal, lone_search
 from genpilot.ports import OverBudget, PromptError, Untested
 from genpilot.records import ORIGINAL
+from genpilot.search.decision.ruling import rule_by_evidence
 from tests.search.test_faults import Censored
 from tests.support import (
     FAULTY,
@@ -19,6 +21,7 @@ from tests.support import (
     requests_of,
     returned,
     search,
+    settings,
 )
 
 POLICIES = [(), ("confirmed",)]
@@ -59,6 +62,22 @@ def test_a_rewrite_that_rests_on_the_pilot_is_not_called_improved():
     )
 
 
+def test_other_rewrites_failures_do_not_make_a_lucky_one_improved():
+    script, chosen = Script(propose=cure), settings(search__playbook=measured(2))
+    state = search(FAULTY, script, search__playbook=measured(2))
+    failure, success, lucky = state.drawn(ORIGINAL)[0], state.drawn(1)[0], state.candidates[1]
+    state.scores = [failure, success]
+    for number in range(2, 8):
+        state.candidates.append(
+            lucky.model_copy(update={"id": number, "text": f"{FAULTY} {number}"})
+        )
+        state.scores += [failure.model_copy(update={"candidate": number})] * 2
+    ruling = rule_by_evidence(
+        lone_search(state, chosen, script.models(), MemoryJournal()), "passed"
+    )
+    assert ruling[:2] == (1, "rewritten")
+
+
 def test_the_strict_preset_returns_a_rewrite_that_is_proven():
     result = search(FAULTY, None, "confirmed").result
     assert (result.status, result.confirmed, result.p_better >= 0.85) == ("improved", True, True)
@@ -90,7 +109,7 @@ def test_the_reason_names_what_still_fails():
     [
         (GOOD, Script(), "already_good", "It passes every question, on 1 image."),
         (FAULTY, Script(p_yes=lambda *_: 0.05), "no_gain", "No rewrite was worth the change"),
-        ("A tricky kite, 4k.", Script(propose=lambda *_: "A kite."), "no_gain", "1 refused"),
+        ("A tricky kite, 4k60.", Script(propose=lambda *_: "A kite."), "no_gain", "1 refused"),
     ],
 )
 def test_a_prompt_that_is_kept_says_why(prompt, script, status, said):

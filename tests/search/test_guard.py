@@ -28,6 +28,7 @@ FAITHFUL = [
     ("Кот с табличкой «Good Night»", "Кот держит табличку «Good Night», слова Good Night крупные"),
     ('{"subject": "2 cats", "look": ["oil"]}', '{"subject": "exactly two cats", "look": ["oil"]}'),
     ("3x lemon", "three lemons"),
+    ("a 3D lemon, 90s style, 8k", "a three-dimensional lemon in the style of the nineties"),
     ("a van", "A white van stands on a wet road. Its doors are shut. Shot at 35mm, in 4K."),
     ("{item} on a plinth", "{item} in the center, and a stone plinth under {item}"),
     (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from genpilot.evidence.model import FIRST_YES
-from genpilot.evidence.posterior import belief_of
+from genpilot.evidence.posterior import Evidence, belief_of
 from genpilot.ports import WITHHELD, OverBudget, Untested
 from genpilot.records import ORIGINAL, StopReason
 from genpilot.search.context import Search
@@ -41,13 +41,19 @@ def rule_by_evidence(search: Search, reason: StopReason) -> Ruling:
 
 
 def _is_shown(search: Search, candidate: int) -> bool:
-    """On the questions that either text ever missed. The others would add only noise."""
+    """From these two texts' images alone, on the questions that either ever missed.
+
+    Other questions would add only noise. Other rewrites' failures would count against the original,
+    and so flatter whichever rewrite was lucky.
+    """
     evidence, texts = search.prior.evidence_of(search.state)
-    pair = [0, texts.index(candidate)]
-    contested = np.flatnonzero(evidence.counts[pair, :, :FIRST_YES].any((0, 2)))
+    counts = evidence.counts[[0, texts.index(candidate)]]
+    contested = np.flatnonzero(counts[..., :FIRST_YES].any((0, 2)))
     if not len(contested):
         return False
-    before, after = belief_of(search.prior.sceptical_model, evidence.about(contested)).right[pair]
+    pair = Evidence.of_original(len(contested)).with_text(np.ones_like(contested), parent=0)
+    pair.counts[:] = counts[:, contested]
+    before, after = belief_of(search.prior.sceptical_model, pair).right
     return bool(np.heaviside((after - before).sum(0), 0.5).mean() >= SHOWN)
 
 

@@ -35,7 +35,8 @@ QUOTATION = regex.compile(
 CODE = regex.compile(
     r"""(?:https?://|www\.)[!-~]*[\w/] | \b[a-z]{3,5}\([\d\s,.%]{5,30}\)  # rgb(26, 115, 232)
     | (?<![A-Za-z\d_]) (?: [A-Z]{2,5}[ -]\d{2,}+ | \d{3,}+\ [A-Z] ) (?![A-Za-z\d])  # RAL 5015
-    | (?<![A-Za-z\d_]) (?!(?:\d++[xX]|[xX]\d++)(?![A-Za-z\d]))            # "3x" is only a count.
+    | (?<![A-Za-z\d_]) (?!(?:\d++[xX]|[xX]\d++)(?![A-Za-z\d]))            # "3x" is only a count,
+      (?!\d\d?[A-Za-z](?![A-Za-z\d_]))                                    # and "8k" a word.
       (?: \#[A-Za-z\d_]++ | \d++(?:[:./]\d++)++[A-Za-z]*+                 # #1A73E8, 10:10
         | (?:[A-Za-z]++[\d_]|[\d_]++[A-Za-z])[A-Za-z\d_]*+ )              # 2girls, pxl_wrld""",
     regex.VERBOSE,
