@@ -1,6 +1,7 @@
 """Do rewrites give more right images on unseen seeds? The pixel checker is the truth.
 
     python -m benchmarks.quality            the held-out prompts, both arms
+    python -m benchmarks.quality --demo     ten everyday prompts, on the demo's own agent
     python -m benchmarks.quality --tuning --arm default --set search.rounds=2
 
 Each arm is a run in --work, so the same command goes on after an interruption.
@@ -20,7 +21,7 @@ import pyarrow.parquet as pq
 
 import genpilot
 from benchmarks.recording import open_recorded
-from benchmarks.shapes.requests import Request, requests
+from benchmarks.shapes.requests import Request, everyday_requests, requests
 from genpilot.configs.load import parse_values
 from genpilot.configs.settings import Settings
 from genpilot.models.loading import open_named
@@ -79,18 +80,23 @@ def interval(counts: Sequence[int]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure rewrites on real small models.")
-    parser.add_argument("--tuning", action="store_true", help="use the tuning prompts")
+    sets = parser.add_mutually_exclusive_group()
+    sets.add_argument("--tuning", action="store_true", help="use the tuning prompts")
+    sets.add_argument("--demo", action="store_true", help="use the demo's agent and templates")
     parser.add_argument("--arm", action="append", choices=ARMS, help="default: all")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--prompts", type=int, help="take only so many, in the order of a run")
     parser.add_argument("--work", type=Path, default=Path("out/quality"))
     args = parser.parse_args()
-    chosen = sorted(requests(held_out=not args.tuning), key=lambda r: key_of(r.prompt))
-    chosen = chosen[: args.prompts]
+    if args.demo:
+        name, chosen, configs, values = "demo", everyday_requests(), ["demo"], {}
+    else:
+        name, chosen = "tuning" if args.tuning else "held-out", requests(held_out=not args.tuning)
+        configs, values = ["demo", SHAPES / "agents.yaml"], TEMPLATES
+    chosen = sorted(chosen, key=lambda request: key_of(request.prompt))[: args.prompts]
     for arm in args.arm or ARMS:
-        configs = ["demo", SHAPES / "agents.yaml", *ARMS[arm]]
-        settings = genpilot.load_settings(configs, TEMPLATES | parse_values(args.set))
-        folder = args.work / ("tuning" if args.tuning else "held-out") / arm
+        settings = genpilot.load_settings([*configs, *ARMS[arm]], values | parse_values(args.set))
+        folder = args.work / name / arm
         rows = search(chosen, settings, folder, args.work / "replies.sqlite")
         asyncio.run(check(chosen, rows, settings))
         gains = [row["after"] - row["before"] for row in rows]

@@ -138,6 +138,24 @@ HELD_OUT = [
     ("Start with {a:number noun inked in colour}, and finish with {b}", None),
     ("a greeting card mixing {a} and {b:number tint noun}", None),
 ]
+# For the demo's own agent, which knows no synonyms. Its templates were tuned on other wordings.
+EVERYDAY = [
+    ("Could I have {a} and {b}, if you don't mind?", None),
+    ("{a:number noun in colour}, with {b:number noun in colour}", None),
+    ("just {a}, nothing more", None),
+    ("My daughter wants {a} and {b}.", None),
+    ("{a:digit colour noun}, {b:digit colour noun}", None),
+    ("{a} and {b}", None),
+    ("go ahead and paint {a} for me", None),
+    ("a simple poster that shows {a} beside {b}", None),
+    ("{a:number noun that be colour} and also {b}", None),
+    ("Hello! We need {a:group colour noun}. Many thanks.", None),
+]
+
+
+def everyday_requests() -> list[Request]:
+    rng = Random(3)
+    return [_fill(wording, relation, False, rng) for wording, relation in EVERYDAY]
 
 
 def requests(held_out: bool, count: int = 0, besides: Collection[str] = ()) -> list[Request]:
