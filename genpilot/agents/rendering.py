@@ -49,6 +49,11 @@ def render(name: str, source: str | None, /, **values: Any) -> tuple[str, ...]:
         raise JobError(f"roles.{name}.template cannot be filled in: {error}.") from None
 
 
+@cache
+def variables_of(source: str) -> set[str]:
+    return meta.find_undeclared_variables(_jinja.parse(source))
+
+
 def check_templates(settings: Settings) -> None:
     """A user's template may use the variables that the role's default one does."""
     for name, role in settings.roles.items():
@@ -60,10 +65,7 @@ def check_templates(settings: Settings) -> None:
             raise UsageError(f"roles.{name}.template is not valid Jinja: {error}") from None
         if len(turns) % 2 == 0:
             raise UsageError(f"roles.{name}.template must begin and end with the user's turn.")
-        used, known = (
-            meta.find_undeclared_variables(_jinja.parse(source))
-            for source in (role.template, _default(name))
-        )
+        used, known = variables_of(role.template), variables_of(_default(name))
         if used - known:
             raise UsageError(
                 f"roles.{name}.template uses {', '.join(sorted(used - known))}. "

@@ -1,5 +1,6 @@
 """How many images a launch may draw, and how many of them go to the pilot and the audit."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,7 +15,7 @@ LEEWAY = 1.1  # By how much a large launch may pass its budget, since its cost i
 # much of the budget is left. A user who sets a budget wants it spent, so then the floor is lower.
 DEFAULT_FLOOR, SET_FLOOR = 0.024, 0.012
 
-# The pilot takes all of a small launch, and otherwise a fifth, within these bounds. Under 300
+# The pilot takes all of a small launch, and otherwise a third, within these bounds. Under 300
 # prompts, too few would be left for their mean cost to be predicted.
 SMALL_PILOT, LARGE_PILOT, SMALL_LAUNCH = 200, 1_000, 300
 MOST_TACTICS = 5  # That the pilot tries on one prompt.
@@ -25,6 +26,9 @@ RACE_IMAGES = 4 + 2 + MOST_TACTICS + 1
 AUDIT_ARMS = 3
 # The audit takes 3% of a budget, within these bounds. 450 images give about ±0.04.
 SMALL_AUDIT, LARGE_AUDIT = 450, 6_000
+# A launch with fewer prompts draws each on more seeds, to reach so many images in each arm. That
+# tells a gain of 0.1 from none, and each further seed costs three images and requests a prompt.
+FEWEST_IN_ARM = 40
 
 
 def total_images(mean_images: float | None, prompts: int) -> int:
@@ -38,7 +42,7 @@ def least_threshold(options: SearchSettings) -> float:
 
 
 def pilot_size(prompts: int) -> int:
-    return prompts if prompts <= SMALL_LAUNCH else min(max(prompts // 5, SMALL_PILOT), LARGE_PILOT)
+    return prompts if prompts <= SMALL_LAUNCH else min(max(prompts // 3, SMALL_PILOT), LARGE_PILOT)
 
 
 def audit_images(images: int, prompts: int) -> int:
@@ -68,7 +72,7 @@ class Budget:
         images = total_images(options.mean_images, prompts)
 
         slots = max(1, audit_images(images, prompts) // AUDIT_ARMS) if settings.audit else 0
-        seeds = max(1, slots // prompts)
+        seeds = max(1, min(slots // prompts, math.ceil(FEWEST_IN_ARM / prompts)))
         if options.max_images:  # Two thirds of a prompt's cap stay for its search.
             seeds = min(seeds, max(1, options.max_images // (3 * AUDIT_ARMS)))
         audited = min(prompts, slots)

@@ -3,22 +3,29 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+from genpilot.agents.rendering import variables_of
 from genpilot.agents.roles import INSTRUCTIONS, TACTICS
 from genpilot.configs.settings import Instruction, SearchSettings, Settings, Tactic
 from genpilot.ports import UsageError
 from genpilot.records import REWRITER
 
+OWN_TEMPLATE = "own template"
+
 Arm = TypeVar("Arm", Instruction, Tactic)
 
 
 def instructions_of(settings: Settings) -> dict[str, Instruction]:
-    """A trained rewriter takes the place of them all."""
+    """A trained rewriter takes the place of them all, as does a template that never sends one."""
     if settings.rewriter:
         return {REWRITER: Instruction(text=settings.rewriter.instruction)}
     options = settings.search
-    return _allowed(
+    allowed = _allowed(
         "instructions", options.instructions, INSTRUCTIONS, options.only_instructions, options
     )
+    role = settings.roles.get("rewrite")
+    if role and role.template and "instruction" not in variables_of(role.template):
+        return {OWN_TEMPLATE: Instruction(text=role.template)}
+    return allowed
 
 
 def tactics_of(options: SearchSettings) -> dict[str, Tactic]:

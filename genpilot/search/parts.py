@@ -57,6 +57,7 @@ def choose_parts(settings: Settings, own_judge: JudgeModel | None = None) -> Par
 
 def check_search(settings: Settings) -> None:
     """Raise `UsageError`, before any work, for settings that the parts cannot work with."""
+    check_templates(settings)
     options, policy = settings.search, choose_parts(settings).policy
     if settings.rewriter and options.policy not in ("evidence", "paper"):
         raise UsageError("A baseline takes no rewriter. Name its model with refiner.model.")
@@ -76,4 +77,3 @@ def check_search(settings: Settings) -> None:
         )
     if settings.auditor and not settings.audit:
         raise UsageError("An auditor is set, and audit is false. Remove one of the two.")
-    check_templates(settings)

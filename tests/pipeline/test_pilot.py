@@ -237,6 +237,19 @@ def test_the_default_budget(count, images):
     assert sum(map(budget.audits, range(count))) == budget.audited > 0
 
 
+@pytest.mark.parametrize(("count", "seeds"), [(1, 2), (39, 2), (40, 1), (2_000, 1)])
+def test_a_small_catalog_is_audited_on_more_seeds(count, seeds):
+    assert Budget.of(settings(), count).audit_seeds == seeds
+
+
+def test_no_instruction_is_credited_if_the_users_template_sends_none(tmp_path):
+    (template := tmp_path / "mine.jinja").write_text("Improve it.\nText: {{ prompt | quote }}")
+    run(tmp_path, TEXTS[:12], Script(), roles__rewrite__template=template)
+    playbook = playbook_of(tmp_path / "out")
+    assert (playbook.instruction, playbook.instruction_text) == ("own template", None)
+    assert not {comparison.arm for comparison in playbook.comparisons} & set(INSTRUCTIONS)
+
+
 def test_no_prompt_passes_its_cap_with_the_pilot_and_the_audit_counted(tmp_path):
     run(tmp_path, TEXTS[:12], Script(p_yes=lambda *_: 0.1), search__max_images=7)
     assert max(row["images"] for row in rows(tmp_path / "out", "results")) <= 7

@@ -26,7 +26,6 @@ search:
   tactics:
     restatement: {instruction: Join the requirements into a caption.}
     plain caption: {instruction: Say the same as a plain caption.}
-  only_instructions: [short caption]
   only_tactics: [restatement, plain caption]
 # This agent needs worked examples, and repeats itself until it is stopped.
 roles:

@@ -14,8 +14,8 @@ from genpilot.evidence.fitting import Estimate, fit
 from genpilot.evidence.model import Array, Indices
 from genpilot.evidence.posterior import Evidence, belief_of
 from genpilot.evidence.spending import Limits, Outline, images_by_threshold
-from genpilot.records import Edit, Kind, Record, SearchState
-from genpilot.search.arms import instructions_of, tactics_of
+from genpilot.records import REWRITER, Edit, Kind, Record, SearchState
+from genpilot.search.arms import OWN_TEMPLATE, instructions_of, tactics_of
 from genpilot.search.context import Allowance
 from genpilot.search.decision.weighing import preferences_of
 from genpilot.search.pilot.findings import comparisons_of, repairs_of
@@ -82,12 +82,12 @@ def _playbook(
         estimate = fit(
             Evidence.joined([start.evidence_of(s)[0] for s in fitted]), estimate, start.aimed
         )
-    comparisons = comparisons_of(states)
+    instruction = instructions_of(settings)[winner]
     return Playbook(
         prompts=sum(trial.arm == winner for state in states for trial in state.trials),
         instruction=winner,
-        instruction_text=None if settings.rewriter else instructions_of(settings)[winner].text,
-        comparisons=comparisons,
+        instruction_text=None if winner in (REWRITER, OWN_TEMPLATE) else instruction.text,
+        comparisons=comparisons_of(states),
         repairs=start.playbook.repairs | repairs_of(states, settings.search.threshold),
         # Rounded, so that the last bits of a sum cannot tell two machines' playbooks apart.
         parameters=replace(
