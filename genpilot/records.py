@@ -133,7 +133,10 @@ class Question(Record, frozen=True):
 
 
 class Earlier(Record, frozen=True):
-    """What an earlier run knew of a prompt. `keep` is None if that run looked for no terms."""
+    """What an earlier run knew of a prompt. `keep` is None if that run looked for no terms.
+
+    There are no `segments` if it never read the prompt, and a reviewer wrote the `rewrite`.
+    """
 
     segments: tuple[Segment, ...]
     questions: tuple[Question, ...]

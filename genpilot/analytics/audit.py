@@ -67,6 +67,10 @@ class Audit:
             return f"{found} One free rewrite would have done worse."
         if self.lead.high < 0:
             return f"{found} One free rewrite would have done better, for no images."
+        if self.lead.mean < -NEGLIGIBLE:
+            return (
+                f"{found} One free rewrite scored higher, though the audit is too small to be sure."
+            )
         if self.lead.mean <= NEGLIGIBLE:
             return f"{found} One free rewrite is as good, as far as the audit can tell."
         return f"{found} The audit is too small to tell whether they beat one free rewrite."

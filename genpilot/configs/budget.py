@@ -71,7 +71,10 @@ class Budget:
         options = settings.search
         images = total_images(options.mean_images, prompts)
 
-        slots = max(1, audit_images(images, prompts) // AUDIT_ARMS) if settings.audit else 0
+        # The audit takes nothing that each prompt needs to draw its original and one rewrite.
+        room = images - (options.diagnosis_images + 1) * prompts
+        wanted = max(AUDIT_ARMS, audit_images(images, prompts)) if settings.audit else 0
+        slots = min(wanted, room) // AUDIT_ARMS
         seeds = max(1, min(slots // prompts, math.ceil(FEWEST_IN_ARM / prompts)))
         if options.max_images:  # Two thirds of a prompt's cap stay for its search.
             seeds = min(seeds, max(1, options.max_images // (3 * AUDIT_ARMS)))
@@ -79,9 +82,9 @@ class Budget:
 
         sampled = pilot_size(prompts) if options.runs_pilot else 0
         # Each prompt keeps enough to try one rewrite, however much the race draws.
-        kept = min(3, 0.7 * images / prompts)
+        kept = options.diagnosis_images - 1 + min(3, 0.7 * images / prompts)
         spare = images - audited * seeds * AUDIT_ARMS - kept * prompts
-        raced = min(sampled, max(0, int(spare / (RACE_IMAGES - kept))))
+        raced = min(sampled, max(0, int(spare / max(1, RACE_IMAGES - kept))))
         return cls(prompts, images, sampled, raced, audited, seeds)
 
     @property

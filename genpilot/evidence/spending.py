@@ -27,8 +27,11 @@ class Outline:
 
 @dataclass(frozen=True)
 class Limits:
+    """A search starts with the original's `first_images`, and may draw `images` in all."""
+
     images: int
     repairs: int
+    first_images: int = 1
 
 
 def images_by_threshold(
@@ -42,11 +45,11 @@ def images_by_threshold(
 
     A threshold decides only where a search stops, so one search serves them all.
     """
-    images = np.ones((len(outlines), len(thresholds)), int)
+    images = np.full((len(outlines), len(thresholds)), limits.first_images)
     for number, outline in enumerate(outlines):
         values = _search(model, preferences, outline, limits, np.random.default_rng(number))
         going = np.ones(len(thresholds), bool)
-        for value in islice(values, limits.images - 1):
+        for value in islice(values, max(0, limits.images - limits.first_images)):
             going &= value >= thresholds
             if not going.any():
                 break
@@ -61,7 +64,7 @@ def _search(
     limits: Limits,
     random: np.random.Generator,
 ) -> Iterator[float]:
-    """The value of each image after the original's first, just before it is drawn."""
+    """The value of each image after the original's first ones, just before it is drawn."""
 
     def choose(weights: Array) -> Indices:
         """A column for each row."""
@@ -75,6 +78,8 @@ def _search(
         return model.answers[choose(np.tile(BIAS_WEIGHTS, (count, 1))), bias, logits]
 
     evidence, truths, text, leader = Evidence.of_original(count), [answers_for(root)], 0, 0
+    for _ in range(limits.first_images - 1):
+        evidence.counts[0, questions, choose(truths[0])] += 1
     while True:
         evidence.counts[text, questions, choose(truths[text])] += 1
         yes = evidence.counts[leader, :, FIRST_YES:].sum(1) / evidence.counts[leader].sum(1)

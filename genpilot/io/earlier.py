@@ -24,7 +24,7 @@ from genpilot.records import Earlier, Item, Kind, Question, key_of
 
 EARLIER = "_earlier"
 ORIGIN = f"{EARLIER}/origin"  # Written last, with the older folder's URL.
-DECLINED = f"{EARLIER}/declined"  # The texts that reviewers turned down, by their prompt's hash.
+DECLINED = f"{EARLIER}/declined"  # The texts that reviewers turned down.
 GENERATION = f"{EARLIER}/generation"  # How many folders came before. It gives the seeds.
 FAILED = f"{EARLIER}/failed"  # Format 2 kept the leaders of failed attempts here.
 PREFIX = 3  # An older folder's prompts are filed by so many hex digits: about 250 in a million.
@@ -49,7 +49,15 @@ class Inheritance:
         return None
 
     def declined(self, item: Item) -> list[str]:
-        return self._declined.get(key_of(item.prompt), [])
+        return _declined_for(self._declined, item.key, item.prompt)
+
+
+def _declined_for(declined: Mapping[str, list[str]], key: str, prompt: str) -> list[str]:
+    return declined.get(key, declined.get(_any_row(prompt), []))
+
+
+def _any_row(prompt: str) -> str:
+    return f"any {key_of(prompt)}"
 
 
 def _keys(item: Item) -> Iterable[str]:
@@ -99,18 +107,32 @@ def copy_earlier(folder: Folder, old: Folder, playbook: Playbook | None) -> None
 
 
 def _declined(old: Folder, decisions: Mapping[str, Decision]) -> dict[str, list[str]]:
-    """Those that it inherited, and each rewrite for which its reviewer chose another text."""
+    """Those that it inherited, and each rewrite for which its reviewer chose another text.
+
+    A text is declined for any row with that prompt, except one whose own reviewer chose it.
+    """
     declined: dict[str, list[str]] = _stored(old, DECLINED) or {}
-    for shard in committed(old) if decisions else ():
-        for row in _rows(old, "results", shard, "key", "prompt", "optimized_prompt"):
-            if (decision := decisions.get(row["key"])) and not decision.blind:
-                texts = [*declined.get(key := key_of(row["prompt"]), ()), row["optimized_prompt"]]
-                declined[key] = [t for t in texts if t not in (decision.text, row["prompt"])]
-    return {key: texts for key, texts in declined.items() if texts}
+    decided = [
+        (row, decision.text)
+        for shard in (committed(old) if decisions else ())
+        for row in _rows(old, "results", shard, "key", "prompt", "optimized_prompt")
+        if (decision := decisions.get(row["key"])) and not decision.blind
+    ]
+    for row, chosen in decided:
+        if (rewrite := row["optimized_prompt"]) not in (chosen, row["prompt"]):
+            declined.setdefault(_any_row(row["prompt"]), []).append(rewrite)
+    for row, chosen in decided:
+        declined.pop(row["key"], None)
+        if chosen in (texts := declined.get(_any_row(row["prompt"]), ())):
+            declined[row["key"]] = [text for text in texts if text != chosen]
+    return declined
 
 
 def _found(old: Folder, decisions: Mapping[str, Decision]) -> Iterator[list[Row]]:
-    """What it started with itself, its journal, and its results. A higher rank wins."""
+    """What it started with itself, its journal, edits of rows with no result, and its results.
+
+    A higher rank wins.
+    """
     for prefix in old.names(EARLIER, ".json"):
         stored = json.loads(old.read(f"{EARLIER}/{prefix}.json"))
         yield [{"key": key, "rank": 0, "earlier": earlier} for key, earlier in stored.items()]
@@ -126,13 +148,19 @@ def _found(old: Folder, decisions: Mapping[str, Decision]) -> Iterator[list[Row]
             for key, state in states.items()
             if state.get("leaders")
         ]
+    unread = {"segments": (), "questions": (), "prompt": None}
+    yield [_row(key, 3, unread, own.text) for key, own in decisions.items() if _is_blind_edit(own)]
     for shard in committed(old):
         results = _rows(old, "results", shard, *KNOWN)
         candidates = _rows(old, "candidates", shard, "key", "candidate", "text")
         texts = {(row["key"], row["candidate"]): row["text"] for row in candidates}
         leaders = {row["key"]: texts[row["key"], row["leaders"][-1]] for row in results}
         leaders |= {key: decisions[key].text for key in leaders if key in decisions}
-        yield [_row(row["key"], 3, row, leaders[row["key"]]) for row in results]
+        yield [_row(row["key"], 4, row, leaders[row["key"]]) for row in results]
+
+
+def _is_blind_edit(decision: Decision) -> bool:
+    return decision.blind and decision.decision == "edited"
 
 
 def _rows(old: Folder, table: str, shard: str, *columns: str) -> list[Row]:
@@ -140,11 +168,11 @@ def _rows(old: Folder, table: str, shard: str, *columns: str) -> list[Row]:
     return list(read_table(old, table, shard, schema).to_pylist())
 
 
-def _row(key: str, rank: int, known: Row, leader: str) -> Row:
+def _row(key: str, rank: int, known: Row, leader: str | None) -> Row:
     return {"key": key, "rank": rank, "earlier": _earlier(known, leader)}
 
 
-def _earlier(known: Row, leader: str) -> str:
+def _earlier(known: Row, leader: str | None) -> str:
     """The best rewrite, or a reviewer's, is worth a try. The user's own questions stay out."""
 
     def question(stored: dict[str, Any]) -> Question:

@@ -64,6 +64,8 @@ class Manifest(Provenance, frozen=True):
             raise UsageError(
                 f"{folder.url} holds a {stored.job}, not a {self.job}. Give another --output."
             )
+        if self.job != "search":  # `--from` takes nothing from a folder of rewrites.
+            afresh = "give another --output, which starts again from the first prompt."
         if (stored.format_version, stored.templates) != (self.format_version, self.templates):
             raise UsageError(
                 f"{folder.url} was begun by a release of GenPilot that searches differently. It "

@@ -1,5 +1,6 @@
 """A night's searches, each an ordinary run over a part of the catalog."""
 
+import hashlib
 import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -9,21 +10,30 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from genpilot.agents.rendering import fingerprint
 from genpilot.analytics.queries import open_run
+from genpilot.configs.budget import pilot_size
 from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import Settings
 from genpilot.evaluation.items import sources
 from genpilot.io.catalog import Catalog
+from genpilot.io.manifest import MEASURED_IN_SEARCH, read_manifest
 from genpilot.io.pilots import PLAYBOOK, read_playbook
 from genpilot.io.snapshot import listing_of
+from genpilot.io.storage import Folder
 from genpilot.nightly import sql
 from genpilot.nightly.root import Root, Stand, Standing
 from genpilot.pipeline.launch import run
 
+MEASURED_WITH = "_playbook-basis"  # A hash of what the root's playbook was measured with.
+
 
 @dataclass(frozen=True)
 class Searcher:
-    """Until a night is good, each search `learns`: it has a pilot, whose playbook is kept."""
+    """Until a night is good, each search `learns`: it has a pilot, whose playbook is kept.
+
+    A later one has a pilot only if the kept playbook is out of date, or rests on far fewer prompts.
+    """
 
     root: Root
     catalog: Catalog
@@ -48,14 +58,14 @@ class Searcher:
             run(
                 rows,
                 folder.url,
-                self._pinned(),
+                self._pinned(folder, len(keys)),
                 prompt_column=self.catalog.prompt_column,
                 start_from=earlier.url if earlier else None,
                 **self.ports,
             )
-        # A root of format 2 has no measured playbook, and takes the first that comes.
         if (found := read_playbook(folder, PLAYBOOK)) and found.prompts > self._measured().prompts:
             root.replace(PLAYBOOK, folder.read(PLAYBOOK))
+            root.replace(MEASURED_WITH, self._ways_of_rewriting())
         with open_run(folder, "candidates", "text") as database:
             helping = set(database.sql(sql("still_helping")).fetchall())
         prompts = dict(standing.prompts)
@@ -67,12 +77,30 @@ class Searcher:
             prompts[row.key] = old
         return Standing(prompts=prompts, search=path)
 
-    def _measured(self) -> Playbook:
-        return read_playbook(self.root.folder, PLAYBOOK) or Playbook()
+    def _ways_of_rewriting(self) -> bytes:
+        """The models are left out, since a new checkpoint comes every night."""
+        own = self.settings.model_dump_json(
+            include={"roles": True, "search": {*MEASURED_IN_SEARCH}}
+        )
+        return hashlib.sha256(f"{fingerprint()}{own}".encode()).hexdigest().encode()
 
-    def _pinned(self) -> Settings:
-        playbook, options = self._measured(), self.settings.search
-        if self.learns or not (playbook.prompts and options.runs_pilot):
+    def _measured(self) -> Playbook:
+        """The root's playbook, if its effects are those of tonight's templates and tactics."""
+        root = self.root.folder
+        if root.exists(MEASURED_WITH) and root.read(MEASURED_WITH) == self._ways_of_rewriting():
+            return read_playbook(root, PLAYBOOK) or Playbook()
+        return Playbook()
+
+    def _pinned(self, folder: Folder, prompts: int) -> Settings:
+        """The settings for a search of so many prompts. One that has begun keeps its playbook."""
+        options, playbook = self.settings.search, self._measured()
+        if not options.runs_pilot:
+            return self.settings
+        if begun := read_manifest(folder):
+            if not isinstance(stored := begun.settings["search"]["playbook"], dict):
+                return self.settings
+            playbook = Playbook.model_validate(stored)
+        elif self.learns or pilot_size(prompts) > 2 * playbook.prompts:
             return self.settings
         search = options.model_copy(update={"playbook": playbook})
         return self.settings.model_copy(update={"search": search})

@@ -114,4 +114,8 @@ def test_its_nights_go_on(folders, tmp_path):
     dates = pq.read_table(root / "history.parquet")["date"].unique().to_pylist()
     assert sorted(map(str, dates)) == ["2027-01-01", "2027-01-02", "2027-01-03"]
     assert json.loads((root / "playbook.json").read_text())["prompts"] == 2
+    again = genpilot.run_night(
+        catalog(tmp_path, prompts(6)), root, settings(), date="2027-01-03", open_models=script.open
+    )
+    assert again.scores == night.scores
     assert cli("report", root / "2027-01-01/search").returncode == 0

@@ -275,3 +275,13 @@ def test_an_alert_can_tell_a_regression_from_a_dead_server_and_a_mistake(tmp_pat
     server.interfere = lambda _: error(401, "Wrong key.")
     assert nightly(3, "--json") == (4, "fault")
     assert nightly(3, "--json", "--set=search.round=1") == (2, "usage")
+
+
+def test_a_later_night_has_a_pilot_only_if_the_playbook_no_longer_fits(tmp_path):
+    root, mine = tmp_path / "nights", {"search__tactics": {"mine": {"instruction": "Say more."}}}
+    days = [(4, {}), (6, {}), (8, mine), (10, mine), (20, mine)]
+    for day, (count, values) in enumerate(days, 1):
+        night(root, day, texts=prompts(count), values=values)
+    piloted = [(root / f"2027-01-0{day}/search/_pilots").exists() for day in range(1, 6)]
+    assert piloted == [True, False, True, False, True]
+    assert "mine" in json.loads((root / "playbook.json").read_text())["effects"]

@@ -10,6 +10,7 @@ from benchmarks.scripted import FIX, Script, faithful
 from genpilot import JobError, UsageError
 from genpilot.io.decisions import Decision, DecisionLog
 from genpilot.io.storage import Folder
+from genpilot.records import key_of
 from tests.support import (
     FAULTY,
     GOOD,
@@ -108,6 +109,29 @@ def test_a_text_that_a_reviewer_declined_never_ships_again(folders, presets):
         catalog(c, [FAULTY]), c / "blind", settings(), start_from=a / "out", open_models=script.open
     )
     assert summary.rows == {"no_gain": 1}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_rows_that_share_a_prompt_keep_their_own_decisions(tmp_path, step):
+    script, cured = Script(propose=lambda *_: f"A tricky kite, {FIX}."), f"A tricky kite, {FIX}."
+    path = catalog(tmp_path, [FAULTY] * 2, aspect_ratio=["1:1", "16:9"])
+    genpilot.run(path, tmp_path / "a", settings(), open_models=script.open)
+    keys = [row["key"] for row in rows(tmp_path / "a", "results")][::step]
+    chosen = dict(zip(keys, (FAULTY, cured), strict=True))
+    decisions = [Decision.of(key, text, FAULTY, cured) for key, text in chosen.items()]
+    DecisionLog(Folder(tmp_path / "a")).append(decisions)
+    genpilot.run(
+        path, tmp_path / "b", settings(), start_from=tmp_path / "a", open_models=script.open
+    )
+    assert {r["key"]: r["optimized_prompt"] for r in rows(tmp_path / "b", "results")} == chosen
+
+
+def test_an_edit_of_a_row_that_was_never_searched_is_tried_too(folders):
+    (a, b, _), edited = folders, f"One tricky kite, {FIX} drawn."
+    run(a, [GOOD, FAULTY], limit=1)
+    DecisionLog(Folder(a / "out")).append([Decision.of(key_of(FAULTY), edited, FAULTY, None)])
+    run(b, [FAULTY], start_from=a / "out")
+    assert rewrites(b) == {FAULTY: edited}
 
 
 def test_a_reviewers_own_text_is_what_is_tried_first(folders):

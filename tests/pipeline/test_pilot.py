@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from random import Random
 
 import pyarrow.parquet as pq
 import pytest
@@ -12,6 +13,7 @@ from benchmarks.simulated import simulate
 from benchmarks.world import Laws, World, truth_of
 from genpilot import JobError, UsageError
 from genpilot.agents.roles import INSTRUCTIONS
+from genpilot.analytics.audit import Audit, Figure
 from genpilot.configs.budget import Budget
 from genpilot.configs.playbook import Playbook
 from genpilot.configs.settings import SEATS
@@ -159,6 +161,11 @@ def test_it_says_so_if_the_free_rewrite_is_as_good(tmp_path):
     assert (audit.gain.mean, audit.lead.mean) == (pytest.approx(0.5), 0)
 
 
+def test_a_free_rewrite_that_is_far_ahead_is_not_called_as_good():
+    audit = Audit(2, 1, 12, 0, gain=Figure(0, -1, 1), lead=Figure(-0.5, -1, 1))
+    assert "One free rewrite scored higher" in audit.verdict
+
+
 def test_another_judge_audits_if_one_is_set(tmp_path):
     class Doubted(OneCure):
         def models(self):
@@ -235,6 +242,22 @@ def test_the_default_budget(count, images):
     assert budget.images == images
     assert 0 < budget.raced <= budget.sampled <= min(count, 1_000)
     assert sum(map(budget.audits, range(count))) == budget.audited > 0
+
+
+@pytest.mark.parametrize(("budget", "first", "piloted"), [(10, 8, 60), (6, 4, 20), (8, 4, 20)])
+def test_a_budget_holds_however_often_the_original_is_drawn_first(
+    tmp_path, monkeypatch, budget, first, piloted
+):
+    monkeypatch.setattr("genpilot.configs.budget.pilot_size", lambda _: piloted)
+    noisy = Script(p_yes=lambda text, seed, _: (0.05, 0.95)[Random(f"{text}{seed}").random() < 0.3])
+    values = {"mean_images": budget, "diagnosis_images": first, "seeds": first}
+    run(tmp_path, TEXTS[:60], noisy, search=values)
+    assert len(noisy.drawn) <= 60 * budget * (1 if piloted == 60 else 1.1)
+
+
+def test_the_audit_never_takes_the_images_of_the_only_rewrite(tmp_path):
+    script = Script(propose=lambda text, _: f"{text[:-1]}, {FIX}.")
+    assert changed(run(tmp_path, [FAULTY], script, search__mean_images=3)) == 1
 
 
 @pytest.mark.parametrize(("count", "seeds"), [(1, 2), (39, 2), (40, 1), (2_000, 1)])

@@ -13,7 +13,7 @@ from genpilot.search.diagnosis.segments import locate, passages_of, segments_of
 async def write_checklist(search: Search) -> None:
     """Fill in the segments, the terms to keep and the questions. The user's own come last."""
     state, earlier = search.state, search.state.earlier
-    if earlier:
+    if earlier and earlier.segments:
         state.segments, state.questions = list(earlier.segments), list(earlier.questions)
         state.keep = (await _decompose(search)).keep if earlier.keep is None else list(earlier.keep)
     else:

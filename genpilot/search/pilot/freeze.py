@@ -117,7 +117,8 @@ def _threshold(
     imagined = _first(list(islice(cycle(states), 300)), IMAGINED)
     outlines = [_outline(state, prior, settings) for state in imagined]
     most = min(max(2, int(CAP * share)), options.max_images or sys.maxsize)
-    limits = Limits(most, options.candidates * min(options.rounds, options.patience))
+    repairs = options.candidates * min(options.rounds, options.patience)
+    limits = Limits(most, repairs, options.diagnosis_images)
 
     def spending(outlines: Sequence[Outline], thresholds: Array) -> Indices:
         preferences = preferences_of(options)
