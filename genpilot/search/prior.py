@@ -22,7 +22,7 @@ EARLIER_LEAD = 1.0
 # The share of its standard error that is held against each effect. An arm is chosen for looking
 # good, and an error in its effect falls on every prompt alike. This grows with the pilot, up to its
 # usual size: a small launch has the images to check each prompt by itself.
-CAUTION = 0.5
+CAUTION = 0.25
 # With no pilot, a rewrite may cure next to no lasting fault, as in GeckoNum, or half, as on
 # Qwen-Image.
 UNMEASURED_CURE = 0.25
