@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.simulated import measure
 
-SEED = 707  # The defaults were tuned on seeds 0 to 4, 505 and 606.
+SEED = 808  # The defaults were tuned on seeds 0 to 4, 505, 606 and 707.
 WORLDS = ("helpful", "stubborn", "lumpy", "mixed", "long", "picky", "harmful", "neutral", "null")
 HARDER = ("very-weak-judge", "very-biased-judge", "weak-judge", "biased-judge", "yes-or-no")
 HARDER += ("seedless", "sorted", "steady-seeds", "linked-faults", "stubborn-shared")

@@ -58,7 +58,10 @@ def rank(model: Model, evidence: Evidence, preferences: Preferences, allowed: Ma
 
     answers, yes = evidence.counts.sum(2), evidence.counts[..., FIRST_YES:].sum(2)
     images = answers.max(1)
-    checked = (images > 0) & ~_fails_its_check(answers, yes)
+    # Where the pilot shows that such rewrites help, one that fails is still the better bet: in
+    # GeckoNum, and wherever a judge says no to right images.
+    trusted = model.helps[evidence.effects].all(1)
+    checked = (images > 0) & (trusted | ~_fails_its_check(answers, yes))
     leader = int(np.where(checked & allowed, utility, -np.inf).argmax())
 
     leads = (utilities - utilities[leader]) * allowed[:, None]
@@ -83,13 +86,11 @@ def rank(model: Model, evidence: Evidence, preferences: Preferences, allowed: Ma
 def _fails_its_check(answers: Array, yes: Array) -> Mask:
     """For each text: it has never passed some question, and does no better than the original.
 
-    However good the pilot's news, such a rewrite has shown nothing. Both are [text, question].
+    Both arguments are [text, question].
     """
     shares = yes / np.maximum(answers, 1)
     no_better = shares.sum(1) <= shares[0].sum() + 1e-9
-    fails = np.asarray(((answers > 0) & (yes == 0)).any(1) & no_better)
-    fails[0] = False
-    return fails
+    return np.asarray(((answers > 0) & (yes == 0)).any(1) & no_better)
 
 
 def _value_of_information(belief: Belief, leads: Array, drawn: Mask) -> Array:

@@ -52,6 +52,8 @@ class Model:
 
     def __init__(self, parameters: Parameters, effects: Array, errors: Array) -> None:
         self.parameters = parameters
+        # [effect]: whether it is above zero by more than its error. `UNCHANGED` risks nothing.
+        self.helps = np.concatenate([[True], effects > errors])
         # [whether wording can move the question, its bias, the original's logit]: the prior.
         logits = np.outer(BIAS_WEIGHTS, _normal(parameters.mean, parameters.spread) + 1e-9)
         self.prior = np.multiply.outer([parameters.unmoved, 1 - parameters.unmoved], logits)

@@ -42,6 +42,13 @@ def test_the_loss_weight_and_the_least_gain_decide_a_close_call(preferences, lea
     assert ranked(evidence((2, 2), (2, 2)), preferences).leader == leader
 
 
+@pytest.mark.parametrize(("error", "leader"), [(0.2, 1), (1.1, 0)])
+def test_where_both_texts_fail_a_rewrite_leads_only_if_its_arm_is_known_to_help(error, leader):
+    model = Model(Parameters(), effects=np.array([1.0]), errors=np.array([error]))
+    ranking = rank(model, evidence((0, 1), (0, 1)), Preferences(1, 0), np.ones(2, bool))
+    assert (ranking.utility[1] > 0, ranking.leader) == (True, leader)
+
+
 def test_one_requirement_is_not_traded_for_another():
     found = Evidence.joined([evidence((0, 6), (6, 0)), evidence((6, 0), (0, 6))])
     assert ranked(found).leader == 0

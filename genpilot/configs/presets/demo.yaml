@@ -13,8 +13,8 @@ agent:
     do_image_splitting: false
     size: {longest_edge: 512}
 search:
-  # This judge is seldom sure, even of a right image.
-  threshold: 0.55
+  # This judge often doubts a right count, and is sure only of what is wrong.
+  threshold: 0.35
   rounds: 2
   tries: 2
   max_images: 48
