@@ -140,21 +140,21 @@ HELD_OUT = [
 ]
 # For the demo's own agent, which knows no synonyms. Its templates were tuned on other wordings.
 EVERYDAY = [
-    ("Could I have {a} and {b}, if you don't mind?", None),
-    ("{a:number noun in colour}, with {b:number noun in colour}", None),
-    ("just {a}, nothing more", None),
-    ("My daughter wants {a} and {b}.", None),
-    ("{a:digit colour noun}, {b:digit colour noun}", None),
-    ("{a} and {b}", None),
-    ("go ahead and paint {a} for me", None),
-    ("a simple poster that shows {a} beside {b}", None),
-    ("{a:number noun that be colour} and also {b}", None),
-    ("Hello! We need {a:group colour noun}. Many thanks.", None),
+    ("Is it possible to get {a} and {b}?", None),
+    ("{a:number noun in colour} and {b}", None),
+    ("only {a}, that's all", None),
+    ("Our teacher asked for {a} and {b}.", None),
+    ("{a:digit colour noun} with {b:digit colour noun}", None),
+    ("an image of {a} and {b}", None),
+    ("hi, sketch {a} when you have time", None),
+    ("a small card showing {a} and {b}", None),
+    ("I want {a:number noun that be colour} as well as {b}", None),
+    ("Let's try {a:group colour noun}, cheers!", None),
 ]
 
 
 def everyday_requests() -> list[Request]:
-    rng = Random(3)
+    rng = Random(4)
     return [_fill(wording, relation, False, rng) for wording, relation in EVERYDAY]
 
 

@@ -248,3 +248,33 @@ def test_the_benchmark_reports_shares_or_null(tmp_path, monkeypatch, capsys):
         "unfaithful_refused": 0.5,
         "exact_refused": None,
     }
+
+
+class Lister(Script):
+    """It lists an ordinary word as a term. Only a text without that word is drawn right."""
+
+    def __init__(self, rewrite):
+        super().__init__(propose=lambda *_: f"A tricky kite, {FIX}.")
+        self.rewrite = rewrite
+
+    def say(self, request, turn, random):
+        if request.role == "decompose":
+            return {"openings": [], "keep": ["flies"]}
+        if request.role == "rewrite":
+            return {"text": self.rewrite}
+        return super().say(request, turn, random)
+
+
+@pytest.mark.parametrize(
+    ("guard", "rewrite", "terms"),
+    [
+        (True, "A tricky kite flies up.", []),
+        (False, "A tricky kite soars.", []),
+        (False, "A tricky kite flies up.", ["flies"]),
+    ],
+)
+def test_a_term_is_doubted_unless_it_is_the_only_guard_and_a_rewrite_has_kept_it(
+    guard, rewrite, terms
+):
+    state = search("A tricky kite flies.", Lister(rewrite), search__guard=guard)
+    assert (state.keep, FIX in returned(state)) == (terms, not terms)

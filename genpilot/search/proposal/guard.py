@@ -46,8 +46,13 @@ async def doubt_terms(search: Search, texts: Sequence[str]) -> bool:
 
     It may have listed ordinary words, and then no rewrite could pass. Those are dropped. Returns
     whether any was.
+
+    Without the agent's guard, only the terms keep a subject from being lost. Then they are not
+    doubted once a rewrite has kept them all.
     """
     state = search.state
+    if not search.options.guard and any(not other.rejection for other in state.candidates[1:]):
+        return False
     lost = [term for term in state.keep if all(lost_terms(state.prompt, t, [term]) for t in texts)]
     verdicts = await together(
         search.agents.yes_or_no(roles.TERM, None, prompt=state.prompt, term=term) for term in lost
