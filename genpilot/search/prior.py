@@ -23,6 +23,9 @@ EARLIER_LEAD = 1.0
 # good, and an error in its effect falls on every prompt alike. This grows with the pilot, up to its
 # usual size: a small launch has the images to check each prompt by itself.
 CAUTION = 0.25
+# Under a judge with less separation than this, a prompt's own images can no longer correct the
+# pilot's error. The caution then grows as the images that they would need do: with the square.
+CAPABLE = 2.0
 # With no pilot, a rewrite may cure next to no lasting fault, as in GeckoNum, or half, as on
 # Qwen-Image.
 UNMEASURED_CURE = 0.25
@@ -71,6 +74,7 @@ class Prior:
         if not self.playbook.prompts:
             parameters = replace(parameters, cure=UNMEASURED_CURE)
         caution = CAUTION * min(1, self.playbook.prompts / SMALL_PILOT)
+        caution *= max(1, CAPABLE / parameters.separation) ** 2
         credited = self.estimate.effects - caution * self.estimate.errors
         return Estimate(parameters, credited, self.estimate.errors).model()
 

@@ -7,10 +7,12 @@ import pytest
 from benchmarks.scripted import FIX, Script, faithful
 from genpilot.agents.roles import INSTRUCTIONS, TACTICS
 from genpilot.configs.playbook import KINDS, Effect, Playbook
+from genpilot.evidence.parameters import Parameters
 from genpilot.pipeline.single import MemoryJournal, lone_search
 from genpilot.ports import OverBudget, PromptError, Untested
 from genpilot.records import ORIGINAL
 from genpilot.search.decision.ruling import rule_by_evidence
+from genpilot.search.prior import Prior
 from tests.search.test_faults import Censored
 from tests.support import (
     FAULTY,
@@ -93,6 +95,13 @@ def test_where_rewrites_are_known_to_hurt_a_doubtful_prompt_costs_no_request_for
     script = Script(p_yes=lambda *_: 0.6)
     state = search(FAULTY, script, search__playbook=measured(-4))
     assert (state.result.stop_reason, state.cost.images, len(state.candidates)) == ("settled", 1, 1)
+
+
+@pytest.mark.parametrize(("separation", "credited"), [(2.4, True), (1.0, False)])
+def test_a_doubtful_effect_is_credited_only_under_a_capable_judge(separation, credited):
+    parameters = Parameters(separation=separation)
+    playbook = measured(0.15).model_copy(update={"parameters": parameters})
+    assert Prior(playbook, settings()).model.helps[1] == credited
 
 
 def test_the_reason_names_what_still_fails():
