@@ -26,8 +26,8 @@ RACE_IMAGES = 4 + 2 + MOST_TACTICS + 1
 AUDIT_ARMS = 3
 # The audit takes 3% of a budget, within these bounds. 450 images give about ±0.04.
 SMALL_AUDIT, LARGE_AUDIT = 450, 6_000
-# A launch with fewer prompts draws each on more seeds, to reach so many images in each arm. That
-# tells a gain of 0.1 from none, and each further seed costs three images and requests a prompt.
+# The audit aims for at least this many images in each arm, so a launch with fewer prompts draws
+# each on several seeds. A larger one takes one seed, since each more costs three images a prompt.
 FEWEST_IN_ARM = 40
 
 

@@ -58,8 +58,8 @@ def rank(model: Model, evidence: Evidence, preferences: Preferences, allowed: Ma
 
     answers, yes = evidence.counts.sum(2), evidence.counts[..., FIRST_YES:].sum(2)
     images = answers.max(1)
-    # Where the pilot shows that such rewrites help, one that fails is still the better bet: in
-    # GeckoNum, and wherever a judge says no to right images.
+    # A text may lead despite a failed check if it is the original, or if all its effects are known
+    # to help. Returning such rewrites gains on GeckoNum, and under a judge that fails right images.
     trusted = model.helps[evidence.effects].all(1)
     checked = (images > 0) & (trusted | ~_fails_its_check(answers, yes))
     leader = int(np.where(checked & allowed, utility, -np.inf).argmax())

@@ -52,7 +52,8 @@ class Model:
 
     def __init__(self, parameters: Parameters, effects: Array, errors: Array) -> None:
         self.parameters = parameters
-        # [effect]: whether it is above zero by more than its error. `UNCHANGED` risks nothing.
+        # [effect]: whether it is above zero by more than its error. `UNCHANGED` counts as true,
+        # so that a text is judged only by the questions that it rewords.
         self.helps = np.concatenate([[True], effects > errors])
         # [whether wording can move the question, its bias, the original's logit]: the prior.
         logits = np.outer(BIAS_WEIGHTS, _normal(parameters.mean, parameters.spread) + 1e-9)

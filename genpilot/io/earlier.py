@@ -49,14 +49,14 @@ class Inheritance:
         return None
 
     def declined(self, item: Item) -> list[str]:
-        return _declined_for(self._declined, item.key, item.prompt)
-
-
-def _declined_for(declined: Mapping[str, list[str]], key: str, prompt: str) -> list[str]:
-    return declined.get(key, declined.get(_any_row(prompt), []))
+        """The row's own list if it has one, or else the list for any row with its prompt."""
+        if item.key in self._declined:
+            return self._declined[item.key]
+        return self._declined.get(_any_row(item.prompt), [])
 
 
 def _any_row(prompt: str) -> str:
+    """The key in `DECLINED` for all rows with this prompt. The prefix keeps it from a row's key."""
     return f"any {key_of(prompt)}"
 
 

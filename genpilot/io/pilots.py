@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from genpilot.configs.playbook import Playbook
-from genpilot.io.manifest import read_manifest
+from genpilot.io.manifest import Manifest, read_manifest
 from genpilot.io.storage import Folder
 
 PILOTS = "_pilots"
@@ -55,14 +55,20 @@ def largest_playbook(folder: Folder, before: int | None = None) -> Playbook | No
     return max(filter(None, found), key=lambda playbook: playbook.prompts, default=None)
 
 
+def pinned_playbook(manifest: Manifest) -> Playbook | None:
+    """The playbook that a run was given in `search.playbook`, if it was given one."""
+    stored = manifest.settings["search"]["playbook"]
+    return Playbook.model_validate(stored) if isinstance(stored, dict) else None
+
+
 def taught(folder: Folder) -> Playbook | None:
     """The playbook that stands for a folder: its largest pilot's, or the one it was pinned to."""
     manifest = read_manifest(folder)
     if manifest and manifest.format_version < 3:
         return read_playbook(folder, PLAYBOOK)
-    pinned = manifest.settings["search"]["playbook"] if manifest else None
-    if isinstance(pinned, dict) and pinned["prompts"]:
-        return Playbook.model_validate(pinned)
+    pinned = pinned_playbook(manifest) if manifest else None
+    if pinned and pinned.prompts:
+        return pinned
     return largest_playbook(folder)
 
 

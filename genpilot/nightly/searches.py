@@ -18,7 +18,7 @@ from genpilot.configs.settings import Settings
 from genpilot.evaluation.items import sources
 from genpilot.io.catalog import Catalog
 from genpilot.io.manifest import MEASURED_IN_SEARCH, read_manifest
-from genpilot.io.pilots import PLAYBOOK, read_playbook
+from genpilot.io.pilots import PLAYBOOK, pinned_playbook, read_playbook
 from genpilot.io.snapshot import listing_of
 from genpilot.io.storage import Folder
 from genpilot.nightly import sql
@@ -65,7 +65,7 @@ class Searcher:
             )
         if (found := read_playbook(folder, PLAYBOOK)) and found.prompts > self._measured().prompts:
             root.replace(PLAYBOOK, folder.read(PLAYBOOK))
-            root.replace(MEASURED_WITH, self._ways_of_rewriting())
+            root.replace(MEASURED_WITH, self._settings_hash())
         with open_run(folder, "candidates", "text") as database:
             helping = set(database.sql(sql("still_helping")).fetchall())
         prompts = dict(standing.prompts)
@@ -77,8 +77,11 @@ class Searcher:
             prompts[row.key] = old
         return Standing(prompts=prompts, search=path)
 
-    def _ways_of_rewriting(self) -> bytes:
-        """The models are left out, since a new checkpoint comes every night."""
+    def _settings_hash(self) -> bytes:
+        """A hash of the templates and the settings that a pilot's results depend on.
+
+        The models are left out, since a new checkpoint comes every night.
+        """
         own = self.settings.model_dump_json(
             include={"roles": True, "search": {*MEASURED_IN_SEARCH}}
         )
@@ -87,23 +90,25 @@ class Searcher:
     def _measured(self) -> Playbook:
         """The root's playbook, if its effects are those of tonight's templates and tactics."""
         root = self.root.folder
-        if root.exists(MEASURED_WITH) and root.read(MEASURED_WITH) == self._ways_of_rewriting():
+        if root.exists(MEASURED_WITH) and root.read(MEASURED_WITH) == self._settings_hash():
             return read_playbook(root, PLAYBOOK) or Playbook()
         return Playbook()
 
+    def _playbook_for(self, folder: Folder, prompts: int) -> Playbook | None:
+        """The one to pin for a search of so many prompts, or None if it is to have a pilot."""
+        if begun := read_manifest(folder):  # A folder's settings cannot change.
+            return pinned_playbook(begun)
+        if self.learns:
+            return None
+        kept = self._measured()
+        return None if pilot_size(prompts) > 2 * kept.prompts else kept
+
     def _pinned(self, folder: Folder, prompts: int) -> Settings:
-        """The settings for a search of so many prompts. One that has begun keeps its playbook."""
-        options, playbook = self.settings.search, self._measured()
-        if not options.runs_pilot:
-            return self.settings
-        if begun := read_manifest(folder):
-            if not isinstance(stored := begun.settings["search"]["playbook"], dict):
-                return self.settings
-            playbook = Playbook.model_validate(stored)
-        elif self.learns or pilot_size(prompts) > 2 * playbook.prompts:
-            return self.settings
-        search = options.model_copy(update={"playbook": playbook})
-        return self.settings.model_copy(update={"search": search})
+        options = self.settings.search
+        if options.runs_pilot and (playbook := self._playbook_for(folder, prompts)):
+            search = options.model_copy(update={"playbook": playbook})
+            return self.settings.model_copy(update={"search": search})
+        return self.settings
 
     def _write_rows(self, keys: Collection[str], path: Path) -> None:
         with pq.ParquetWriter(path, self.catalog.schema) as writer:

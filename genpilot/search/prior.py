@@ -23,9 +23,10 @@ EARLIER_LEAD = 1.0
 # good, and an error in its effect falls on every prompt alike. This grows with the pilot, up to its
 # usual size: a small launch has the images to check each prompt by itself.
 CAUTION = 0.25
-# Under a judge with less separation than this, a prompt's own images can no longer correct the
-# pilot's error. The caution then grows as the images that they would need do: with the square.
-CAPABLE = 2.0
+# A judge with less separation than this is too weak for a prompt's own images to correct the
+# pilot's error. It needs (CAPABLE_SEPARATION / separation)² times as many images to see the same
+# difference, so the caution is multiplied by that.
+CAPABLE_SEPARATION = 2.0
 # With no pilot, a rewrite may cure next to no lasting fault, as in GeckoNum, or half, as on
 # Qwen-Image.
 UNMEASURED_CURE = 0.25
@@ -74,13 +75,13 @@ class Prior:
         if not self.playbook.prompts:
             parameters = replace(parameters, cure=UNMEASURED_CURE)
         caution = CAUTION * min(1, self.playbook.prompts / SMALL_PILOT)
-        caution *= max(1, CAPABLE / parameters.separation) ** 2
+        caution *= max(1, CAPABLE_SEPARATION / parameters.separation) ** 2
         credited = self.estimate.effects - caution * self.estimate.errors
         return Estimate(parameters, credited, self.estimate.errors).model()
 
     @cached_property
     def sceptical_model(self) -> Model:
-        """It has one effect, of nothing, so whatever it believes comes from the images."""
+        """A model whose only effect is zero, so that only the images can favour a rewrite."""
         own = self.estimate.parameters
         vague = replace(own, wording=max(own.wording, VAGUE), cure=own.spoil, unmoved=own.spoil)
         return Model(vague, effects=np.zeros(1), errors=np.zeros(1))
